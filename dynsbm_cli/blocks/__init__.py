@@ -1,0 +1,1 @@
+"""The dynamic block model: starts, sweeps, rate paths, relabelling and the choice of K."""

@@ -1,0 +1,1 @@
+"""One short file per subcommand: options, read, one model call, write."""

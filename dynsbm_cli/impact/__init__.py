@@ -1,0 +1,1 @@
+"""Counterfactuals, effects, resampling and change points."""

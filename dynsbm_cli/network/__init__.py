@@ -1,0 +1,1 @@
+"""Node ids, the timeline, shards and where they are kept."""

@@ -1,0 +1,93 @@
+"""The network that every model takes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
+from dynsbm_cli.network.timeline import Timeline
+from dynsbm_cli.runtime.tasks import map_tasks
+
+Result = TypeVar("Result")
+
+
+class Ties(NamedTuple):
+    """Columns of ties, by node and snapshot number (int32)."""
+
+    source: np.ndarray
+    target: np.ndarray
+    snapshot: np.ndarray
+    weight: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Who is in which group when, whether fitted or given."""
+
+    labels: np.ndarray  # T × N int16, for silent nodes too; -1 leaves a node out
+    names: pa.Array  # K: what users call each label
+    fitted: bool  # by this program, now or in an earlier run
+
+    @property
+    def K(self) -> int:
+        return len(self.names)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    ids: pa.Array  # N: the user's id of each node number
+    timeline: Timeline
+    shards: tuple[ShardHandle, ...]
+    tie_counts: np.ndarray  # T: distinct ties
+    active_counts: np.ndarray  # T: nodes with a tie
+    directed: bool = False
+    weight_cap: float | None = None  # models count no tie above this; None if unweighted
+    first_target: int | None = None  # if bipartite, sources are numbered below this
+    present: np.ndarray | None = None  # T × N bool, if there is a roster
+    attributes: dict[str, np.ndarray] = field(default_factory=dict)  # N each: floats or text
+
+    @property
+    def N(self) -> int:
+        return len(self.ids)
+
+    @property
+    def T(self) -> int:
+        return len(self.timeline)
+
+    def map_shards(
+        self, task: Callable[[Shard], Result], stage: str | None = None, *, local: bool = False
+    ) -> Iterator[Result]:
+        """Yield `task(shard)` for each shard, in node order."""
+        return map_tasks(partial(_on_shard, task), self.shards, stage, local=local)
+
+    def ties(self) -> Ties:
+        """Every tie once, sorted by source, snapshot and target; undirected, source < target."""
+        parts = self.map_shards(partial(shard_ties, directed=self.directed), local=True)
+        source, target, snapshot, weight = map(np.concatenate, zip(*parts, strict=True))
+        return Ties(source, target, snapshot, None if self.weight_cap is None else weight)
+
+    def active(self) -> np.ndarray:
+        """T × N: whether the node has a tie in the snapshot."""
+        active = np.zeros((self.T, self.N), bool)
+        for handle in self.shards:
+            shard = handle.load()
+            active[shard.visit_time, shard.visit_nodes()] = True
+        return active
+
+
+def shard_ties(shard: Shard, directed: bool) -> Ties:
+    """The ties whose source lies in `shard`."""
+    degrees = np.diff(shard.visit_start)
+    source = np.repeat(shard.visit_nodes(), degrees)
+    target = (shard.ties >> FLAG_BITS).astype(np.int32)
+    own = np.flatnonzero(shard.ties & INCOMING == 0 if directed else source < target)
+    weight = shard.weights[own] if shard.weights.size else shard.weights
+    return Ties(source[own], target[own], np.repeat(shard.visit_time, degrees)[own], weight)
+
+
+def _on_shard(task: Callable[[Shard], Result], handle: ShardHandle) -> Result:
+    return task(handle.load())

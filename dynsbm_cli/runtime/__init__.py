@@ -1,0 +1,1 @@
+"""Compiling, running tasks, seeds, progress and errors."""

@@ -1,0 +1,74 @@
+"""The one way to compile: serial, without the GIL, and cached wherever a cache can be written."""
+
+import hashlib
+import inspect
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from platformdirs import user_cache_path
+
+from dynsbm_cli.runtime import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. It may call kernels of its own folder only."""
+    return _compile(function, "never")
+
+
+def inline_kernel(function: Function) -> Function:
+    """A small kernel that is pasted into its callers, for hot loops."""
+    return _compile(function, "always")
+
+
+def _compile(function: Function, inline: str) -> Function:
+    root = _cache_root()
+    if root:
+        folder = Path(inspect.getfile(function)).parent
+        numba.config.CACHE_DIR = str(root / _fingerprint(folder))  # type: ignore[attr-defined]
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "inline": inline}
+    return cast(Function, numba.njit(cache=bool(root), no_cfunc_wrapper=True, **options)(function))
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    """Numba misses edits to a callee in another file, so a folder's kernels expire together."""
+    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    kernels = b"".join(source for source in sources if b"kernel\ndef " in source)
+    return f"{folder.name}-{hashlib.sha256(kernels).hexdigest()[:12]}"
+
+
+@cache
+def _cache_root() -> Path | None:
+    """The first writable folder that is the user's own: cached code is executed."""
+    spare = Path(tempfile.gettempdir(), f"dynsbm-cache-{os.getuid()}")
+    for root in (Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("dynsbm")), spare):
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=root).close()
+        except OSError:
+            continue
+        if root.lstat().st_uid == os.getuid():
+            return root
+    return None
+
+
+class _AnnounceCompiling(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        progress.watcher.compiling()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _AnnounceCompiling())

@@ -1,0 +1,15 @@
+"""Refuse work that would exhaust the machine, before it starts."""
+
+import psutil
+
+from dynsbm_cli.runtime.errors import InputError
+
+
+def require_memory(size: float, purpose: str, remedy: str) -> None:
+    """Raise unless `size` bytes are available."""
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise InputError(
+            f"{purpose} needs about {size / 1e9:,.1f} GB of memory, and "
+            f"{available / 1e9:,.1f} GB are available; {remedy}."
+        )

@@ -1,0 +1,1 @@
+"""Temporal hierarchical ERGMs: evolving clusters, and how ties form inside each."""
