@@ -1,9 +1,12 @@
 """Windows of time, and which of them are snapshots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+
+from dynsbm_cli.network.grid import Grid
+from dynsbm_cli.network.ids import take
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Timeline:
     windows: np.ndarray  # T: the window of each snapshot, rising
     status: np.ndarray  # T: "observed", or "partial" or "stray", which tests leave out
     seconds: float | None = None  # a window's usual length, for calendar times
+    grid: Grid = field(default_factory=Grid)
 
     @classmethod
     def steps(cls, T: int) -> "Timeline":
@@ -26,8 +30,24 @@ class Timeline:
     @property
     def times(self) -> pa.Array:
         """The start of each snapshot."""
-        return self.starts.take(self.windows)
+        return take(self.starts, self.windows)
+
+    @property
+    def ticks(self) -> np.ndarray:
+        """The start of each snapshot, in the clock's ticks."""
+        times = self.times.to_numpy()
+        if times.dtype.kind == "M":
+            return times.astype("M8[us]").view(np.int64)
+        return self.grid.clock.scaled(times)
 
     @property
     def testable(self) -> np.ndarray:
         return self.status == "observed"
+
+    def name(self, snapshot: int) -> str:
+        """A snapshot's start, for messages."""
+        return self.grid.clock.text(self.ticks[snapshot])
+
+    def first_from(self, ticks: np.ndarray) -> np.ndarray:
+        """The snapshot that holds each tick, or else the next one; T if there is none."""
+        return np.searchsorted(self.grid.index(self.ticks), self.grid.index(ticks))

@@ -1,0 +1,94 @@
+"""The process: its environment, its signals and its exit status."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from dynsbm_cli.report.terminal import say
+from dynsbm_cli.runtime.errors import InputError
+
+_BLAS_THREADS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+_SECONDS_TO_UNWIND = 0.6
+
+
+def main() -> NoReturn:
+    # Threaded BLAS sums in an order that depends on the thread count.
+    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    stop = _Stop()
+    try:
+        from dynsbm_cli.commands.app import application
+
+        application(sys.argv[1:])(prog_name="dynsbm")
+        status = 0
+    except SystemExit as exit:
+        status = int(exit.code or 0)
+    except BaseException as error:
+        status = 1 if stop.status else _explain(error)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(stop.status or status)  # tearing down LLVM and Arrow takes longer than many fits
+
+
+def _explain(error: BaseException) -> int:
+    if os.environ.get("DYNSBM_TRACEBACK"):
+        sys.excepthook(type(error), error, error.__traceback__)
+    if isinstance(error, InputError):
+        say(f"Error: {error}")
+        return 2
+    if isinstance(error, MemoryError):
+        say("Error: out of memory; use a wider --window, a smaller --K or a larger machine.")
+    elif isinstance(error, OSError):
+        say(f"Error: {error}; check that the output folder and TMPDIR are writable and have room.")
+    else:
+        say(f"Internal error: {error!r}; set DYNSBM_TRACEBACK=1 for details to report.")
+    return 1
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which costs up to a second."""
+
+    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+class _Stop:
+    """On a signal, unwind; if a kernel holds the main thread, leave without it."""
+
+    def __init__(self) -> None:
+        self.status = 0
+        self._signals, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._unwind)
+        threading.Thread(target=self._enforce, daemon=True).start()
+
+    def _unwind(self, number: int, _: object) -> None:
+        if not self.status:
+            self.status = 128 + number
+            sys.unraisablehook = lambda _: None  # the interrupt may land in a compiler callback
+            raise KeyboardInterrupt
+
+    def _enforce(self) -> None:
+        number = os.read(self._signals, 1)[0]
+        time.sleep(_SECONDS_TO_UNWIND)
+        os._exit(128 + number)
+
+
+if __name__ == "__main__":
+    main()

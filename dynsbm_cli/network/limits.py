@@ -1,0 +1,54 @@
+"""The stated limits. Each check names the size, the limit and a remedy."""
+
+from dynsbm_cli.network.build import MAX_SNAPSHOTS
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.runtime.memory import require_memory
+
+MAX_NODES = 500_000_000  # what a shard's words can name, rounded down
+MAX_WINDOWS = 5_000_000  # empty ones included
+MAX_BLOCKS = 1000
+MAX_CELLS = 200_000_000  # T·K²
+
+_BYTES_PER_LABEL = 3 * 2  # three copies of int16
+_BYTES_PER_CELL = 150
+_WIDER = "use a wider --window, or narrow the range with --start and --end"
+
+
+def check_windows(window: str, snapshots: int, windows: int) -> None:
+    """`snapshots` may be a count so far."""
+    if windows > MAX_WINDOWS:
+        raise InputError(
+            f"A window of {window} cuts the times into {windows:,} windows, and the limit is "
+            f"{MAX_WINDOWS:,}; {_WIDER}."
+        )
+    if snapshots > MAX_SNAPSHOTS:
+        raise InputError(
+            f"A window of {window} gives at least {snapshots:,} snapshots, and the limit is "
+            f"{MAX_SNAPSHOTS:,}; {_WIDER}."
+        )
+
+
+def check_nodes(N: int, T: int) -> None:
+    if N > MAX_NODES:
+        raise InputError(f"There are {N:,} nodes, and the limit is {MAX_NODES:,}; read fewer.")
+    require_memory(_BYTES_PER_LABEL * N * T, f"Labelling {N:,} nodes in {T:,} snapshots", _WIDER)
+
+
+def check_blocks(network: Network, K: int | None) -> None:
+    """Raise unless a model with K blocks fits. None, for a K still to be chosen, passes."""
+    if K is None:
+        return
+    N, T = network.N, network.T
+    if K > N:
+        raise InputError(f"K is {K:,}, but the network has only {N:,} nodes; use a smaller --K.")
+    if K > MAX_BLOCKS:
+        raise InputError(f"K is {K:,}, and the limit is {MAX_BLOCKS:,}; use fewer blocks.")
+    remedy = "use fewer blocks or a wider --window"
+    if T * K**2 > MAX_CELLS:
+        raise InputError(
+            f"{K:,} blocks in {T:,} snapshots make {T * K**2:,} rates (T·K²), and the limit is "
+            f"{MAX_CELLS:,}; {remedy}."
+        )
+    size = _BYTES_PER_LABEL * N * T + _BYTES_PER_CELL * T * K**2
+    require_memory(size, f"A model of {K:,} blocks in {T:,} snapshots", remedy)

@@ -1,0 +1,34 @@
+"""What a user may say about how to read a file. None means "work it out"."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """For any table."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class ReadOptions(TextOptions):
+    """For an edge list."""
+
+    source: str | None = None
+    target: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    window: str | None = None
+    start: str | None = None
+    end: str | None = None
+    empty: Literal["missing", "zero"] | None = None
+    directed: bool = False
+    bipartite: bool = False
+    nodes: Path | None = None
+    origin: str | None = None  # a time at which some window starts; set from an earlier run

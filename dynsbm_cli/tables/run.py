@@ -1,0 +1,187 @@
+"""A run: run.json, tables and state, written to a folder and loaded from one."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from enum import Enum
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dynsbm_cli.network.grid import Clock, Grid
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.timeline import Timeline
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables.folder import FORMAT_VERSION, MANIFEST, read_manifest, replacing
+from dynsbm_cli.tables.schema import SNAPSHOTS
+
+Rows = pa.Table | Iterable[pa.Table]
+"""A table, whole or in at least one batch."""
+Stored = np.ndarray | pa.Table
+
+
+@dataclass(frozen=True)
+class Run:
+    """Tables and state go by their file's name without its ending."""
+
+    info: dict[str, Any]
+    tables: Mapping[str, Any]  # `Rows` to write; a loaded run reads a `pa.Table` on first use
+    state: Mapping[str, Any] = field(default_factory=dict)  # `Stored`
+
+    def with_network(self, network: Network) -> "Run":
+        """Add snapshots.parquet, and the ids and timeline that give meaning to the state."""
+        timeline = network.timeline
+        snapshots = SNAPSHOTS(
+            time=timeline.times,
+            status=timeline.status,
+            active=network.active_counts,
+            ties=network.tie_counts,
+        )
+        state = {
+            "ids": pa.table({"node": network.ids}),
+            "starts": pa.table({"time": timeline.starts}),
+            "windows": timeline.windows,
+        }
+        layout = {"first_target": network.first_target, "grid": asdict(timeline.grid)}
+        tables = {"snapshots": snapshots, **self.tables}
+        return Run(self.info | {"network": layout}, tables, {**state, **self.state})
+
+    @property
+    def ids(self) -> pa.Array:
+        """The id of each node number in the state."""
+        return self.state["ids"]["node"].combine_chunks()
+
+    @property
+    def first_target(self) -> int | None:
+        return self.info["network"]["first_target"]
+
+    @property
+    def timeline(self) -> Timeline:
+        stored = self.info["network"]["grid"]
+        grid = Grid(**stored | {"clock": Clock(**stored["clock"])})
+        starts = self.state["starts"]["time"].combine_chunks()
+        status = np.array(self.tables["snapshots"]["status"].to_pylist())
+        return Timeline(starts, self.state["windows"], status, grid.seconds, grid)
+
+
+def write_run(run: Run, folder: Path) -> Run:
+    """Put `run` in place of whatever run `folder` holds. Returns it with its full run.json."""
+    with replacing(folder) as aside:
+        for name, rows in run.tables.items():
+            write_parquet(rows, aside / f"{name}.parquet")
+        for name, stored in run.state.items():
+            (aside / "state").mkdir(exist_ok=True)
+            if isinstance(stored, pa.Table):
+                write_parquet(stored, aside / "state" / f"{name}.parquet")
+            else:
+                np.save(aside / "state" / f"{name}.npy", stored, allow_pickle=False)
+        files = sorted(str(path.relative_to(aside)) for path in aside.rglob("*.*"))
+        info = {"format_version": FORMAT_VERSION, **run.info, "files": files}
+        (aside / MANIFEST).write_text(as_json(info))
+    return replace(run, info=info)
+
+
+def load_run(folder: Path) -> Run:
+    """The run in `folder`. Its files are opened now, so a later rerun cannot mix with it."""
+    info = read_manifest(folder)
+    if info is None:
+        raise InputError(f"{folder} is not a dynsbm run; name a folder that holds a {MANIFEST}.")
+    paths = [Path(name) for name in info["files"]]
+    tables, state = (
+        _Files(folder, [folder / path for path in paths if path.parent == Path(place)])
+        for place in (".", "state")
+    )
+    return Run(info, tables, state)
+
+
+def is_run(folder: Path) -> bool:
+    return read_manifest(folder) is not None
+
+
+def batches_of(rows: Rows) -> Iterator[pa.Table]:
+    for batch in [rows] if isinstance(rows, pa.Table | pa.RecordBatch) else rows:
+        yield pa.table(batch) if isinstance(batch, pa.RecordBatch) else batch
+
+
+def write_parquet(rows: Rows, path: Path) -> None:
+    batches = batches_of(rows)
+    first = next(batches)
+    # Hashing ids and floats for a dictionary would take most of the time.
+    repetitive = [
+        column.name
+        for column in first.schema
+        if column.name not in ("node", "source", "target") and not pa.types.is_floating(column.type)
+    ]
+    statistics = [name for name in first.column_names if name == "time"]
+    settings = {"use_dictionary": repetitive, "write_statistics": statistics}
+    with pq.ParquetWriter(path, first.schema, compression="snappy", **settings) as writer:
+        writer.write_table(first)
+        for batch in batches:
+            writer.write_table(batch)
+
+
+def as_json(info: Mapping[str, Any]) -> str:
+    return json.dumps(_plain(info), indent=2, allow_nan=False) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    """`value` in JSON's types; a number that is not finite becomes null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    elif isinstance(value, pa.Scalar):
+        value = value.as_py()
+    elif isinstance(value, Enum):
+        value = value.value
+    elif is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | str | None) else str(value)
+
+
+class _Files(Mapping[str, Any]):
+    """Tables or arrays, each read on first use."""
+
+    def __init__(self, folder: Path, paths: list[Path]) -> None:
+        self._folder = folder
+        self._readers = {path.stem: self._open(path) for path in paths if path.is_file()}
+        self._read: dict[str, Any] = {}
+
+    @staticmethod
+    def _open(path: Path) -> partial:
+        file = pa.OSFile(str(path))
+        if path.suffix == ".npy":
+            return partial(np.load, file, allow_pickle=False)
+        return partial(lambda: pq.ParquetFile(file).read())
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._read:
+            try:
+                self._read[name] = self._readers[name]()
+            except (KeyError, OSError, ValueError, EOFError):
+                raise InputError(
+                    f"The run {self._folder} has no readable '{name}'; name a run of the command "
+                    "that writes it, or make this one again."
+                ) from None
+        return self._read[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._readers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)
