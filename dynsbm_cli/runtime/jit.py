@@ -31,12 +31,18 @@ def inline_kernel(function: Function) -> Function:
     return _compile(function, "always")
 
 
-def _compile(function: Function, inline: str) -> Function:
+def bare_kernel(function: Function) -> Function:
+    """A kernel that never allocates, so that handing arrays to helpers counts no references."""
+    return _compile(function, "never", _nrt=False, forceinline=True)
+
+
+def _compile(function: Function, inline: str, **extra: bool) -> Function:
     root = _cache_root()
     if root:
         folder = Path(inspect.getfile(function)).parent
         numba.config.CACHE_DIR = str(root / _fingerprint(folder))  # type: ignore[attr-defined]
     options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "inline": inline}
+    options |= extra
     return cast(Function, numba.njit(cache=bool(root), no_cfunc_wrapper=True, **options)(function))
 
 
