@@ -23,12 +23,21 @@ def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offsets, data = text.buffers()
     offsets = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     data = np.frombuffer(data or b"", np.uint8)
-    offsets.flags.writeable = data.flags.writeable = False
-    return offsets, data
+    return read_only(offsets), read_only(data)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Arrow's arrays are read-only; if all are, a kernel compiles once."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def tidy(text: pa.Array) -> pa.Array:
     """Trimmed, in composed Unicode."""
+    offsets, data = text_buffers(text)
+    if data[offsets[0] : offsets[-1]].max(initial=0) < 128 and _is_trimmed(offsets, data):
+        return text
     import pyarrow.compute as pc
 
     text = pc.utf8_trim_whitespace(text)
@@ -53,6 +62,15 @@ def simplest(text: pa.Array) -> pa.Array:
     """Tidy text, as integers if that loses nothing."""
     numbers = plain_integers(text.drop_null())
     return text if numbers is None else text.cast(pa.int64())
+
+
+@kernel
+def _is_trimmed(offsets: np.ndarray, data: np.ndarray) -> bool:
+    for row in range(len(offsets) - 1):
+        first, end = offsets[row], offsets[row + 1]
+        if first < end and (data[np.uint32(first)] <= 32 or data[np.uint32(end - 1)] <= 32):
+            return False
+    return True
 
 
 @kernel

@@ -175,7 +175,7 @@ class _Files(Mapping[str, Any]):
         return self._read[name]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return self[name] if name in self._readers else default
 
     def __contains__(self, name: object) -> bool:
         return name in self._readers

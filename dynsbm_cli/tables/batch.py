@@ -1,0 +1,57 @@
+"""What every file format yields: batches of columns that know where each row came from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from dynsbm_cli.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Column:
+    values: pa.Array
+    place: Callable[[int], str]  # of a row, as in "edges.csv, line 7"
+
+    def cite(self, row: int) -> str:
+        """The place and the value."""
+        return f"{self.place(row)} has {shown(self.values[row].as_py())}"
+
+    def refusal(self, row: int, reason: str) -> InputError:
+        return InputError(f"{self.cite(row)}, {reason}.")
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: list[Column]
+    skipped: dict[str, int] = field(default_factory=dict)  # lines that are no rows, by kind
+
+
+class Source(Protocol):
+    """One open file."""
+
+    name: str
+    width: int
+    names: list[str] | None  # None without a header
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """How it is read."""
+
+    def kind(self, position: int) -> pa.DataType:
+        """The type of a column."""
+
+    def sample(self, position: int) -> pa.Array:
+        """The first values of a column."""
+
+    def batches(self, positions: list[int]) -> Iterator[Callable[[], Batch]]:
+        """For each batch, a task that reads these columns."""
+
+
+def shown(value: object) -> str:
+    """A user's value, for a message."""
+    if value is None or value == "":
+        return "an empty value"
+    text = str(value)
+    return f"'{text}'" if len(text) <= 80 else f"'{text[:77]}...'"

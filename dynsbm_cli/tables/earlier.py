@@ -1,0 +1,83 @@
+"""Reading a longer history as an earlier run read its own, and finding that run's place in it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dynsbm_cli.network.grid import Grid
+from dynsbm_cli.network.ids import SIDES
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.nodes import find_nodes
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables import names
+from dynsbm_cli.tables.columns import ROLES
+from dynsbm_cli.tables.node_tables import ticks_on
+from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.run import Run
+from dynsbm_cli.tables.times import option_tick
+
+_KEPT = ("window", "start", "empty", "timezone", "directed", "bipartite")
+
+
+def options_from_run(run: Run, given: ReadOptions) -> ReadOptions:
+    """The options that put new rows on the run's grid. Refuses any that contradict the run.
+
+    `--end` is not inherited, since the history grows; how the text is written may change too.
+    """
+    read, earlier = run.info.get("input"), run.info["options"]
+    if not read:
+        raise InputError(f"A {run.info['command']} run read no edge list; name the run of a fit.")
+    columns = read["files"][0]["columns"]
+    settled: dict[str, Any] = {name: read[name] for name in (*_KEPT, "origin")}
+    for role in ROLES:
+        column = columns.get(role)
+        settled[role] = column and (column["name"] or str(column["position"]))
+    for name in (*_KEPT, *ROLES):
+        now = getattr(given, name)
+        if now and not _agrees(run, name, now, settled[name]):
+            flag = f"--{name}" if now is True else f"--{name} {now}"
+            then = f"used --{name} {settled[name]}" if settled[name] else f"had no --{name}"
+            raise InputError(
+                f"{flag} contradicts the run, which {then}; leave it out, or fit afresh."
+            )
+    # Columns that were found unaided are found again, in whatever file holds the history now.
+    settled |= {role: getattr(given, role) or earlier.get(role) for role in ROLES}
+    inherited = {name: earlier.get(name) for name in ("delimiter", "encoding", "header")}
+    inherited |= {
+        "date_order": read["date_order"],
+        "nodes": earlier.get("nodes") and Path(earlier["nodes"]),
+    }
+    settled |= {name: value for name, value in inherited.items() if getattr(given, name) is None}
+    return replace(given, **settled)
+
+
+def _agrees(run: Run, name: str, now: Any, then: Any) -> bool:
+    if now == then or not then:
+        return now == then or (name, now) == ("timezone", "UTC")
+    grid = run.timeline.grid
+    if name == "window":
+        return Grid.parse(grid.clock, now).window == grid.window
+    if name == "start":
+        return option_tick(now, grid.clock, "--start") == option_tick(then, grid.clock, "--start")
+    if name in ROLES:
+        position = run.info["input"]["files"][0]["columns"][name]["position"]
+        return now == str(position) or names.key(now) == names.key(then)
+    return False
+
+
+def match_nodes(run: Run, network: Network) -> np.ndarray:
+    """For each of the run's nodes, its number in `network`, or -1."""
+    if run.first_target is None:
+        return find_nodes(network, run.ids)
+    parts = run.ids[: run.first_target], run.ids[run.first_target :]
+    return np.concatenate([find_nodes(network, *pair) for pair in zip(parts, SIDES, strict=True)])
+
+
+def match_snapshots(run: Run, network: Network) -> np.ndarray:
+    """For each of the run's snapshots, the one of `network` with the same start, or -1."""
+    ticks = network.timeline.ticks
+    earlier = ticks_on(network.timeline.grid.clock, run.timeline.times, "the run")
+    found = np.minimum(np.searchsorted(ticks, earlier), len(ticks) - 1)
+    return np.where(ticks[found] == earlier, found, -1)

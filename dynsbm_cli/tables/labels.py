@@ -1,0 +1,153 @@
+"""LABELS: a run folder, or any table of node and label, with a time if labels change."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dynsbm_cli.network.ids import simplest, take
+from dynsbm_cli.network.limits import MAX_BLOCKS
+from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.nodes import match_rows
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables import names
+from dynsbm_cli.tables.batch import Source, shown
+from dynsbm_cli.tables.columns import listing
+from dynsbm_cli.tables.earlier import match_nodes
+from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on
+from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.run import Run, is_run, load_run
+from dynsbm_cli.tables.times import calendar_of
+
+_FITTING_COMMANDS = ("init", "fit-dpl")
+
+
+def read_labels(path: Path, options: TextOptions | None = None) -> pa.Table:
+    """Columns `node` and `label`, and `time`, `side` and `probability` if the table has them.
+
+    Nodes and labels are int64 or text; a label may be null. Times are timestamps or numbers.
+    """
+    options = options or TextOptions()
+    file = read_node_table(path, options, _columns, "labels")
+    table = {"node": _as_typed(file.ids()), "label": _as_typed(file.values("label"))}
+    if "time" in file.columns:
+        table["time"] = file.times(calendar_of(options, file.columns["time"][0].values.type))
+    if file.has_sides():
+        table["side"] = file.values("side")
+    parts = file.columns.get("probability", [])
+    if parts and all(pa.types.is_floating(part.values.type) for part in parts):
+        table["probability"] = pa.concat_arrays([part.values for part in parts])
+    return pa.table(table)
+
+
+def read_grouping(path: Path, network: Network) -> Grouping:
+    """Labels for every snapshot. A row holds until the node's next, and its first from the start."""
+    folder = path.parent if path.name == "labels.parquet" else path
+    run = load_run(folder) if is_run(folder) else None
+    if run and run.info["command"] in _FITTING_COMMANDS and "labels" in run.state:
+        grouping = _from_state(run, network, str(path))
+    else:
+        grouping = _from_table(path, network)
+        grouping = replace(
+            grouping,
+            fitted=bool(run and run.info.get("labels_fitted", run.info["command"] == "thergm")),
+        )
+    if grouping.labels.max() < 0:
+        raise InputError(
+            f"{path} labels none of the network's nodes, such as {shown(network.ids[0].as_py())}; "
+            "name its columns node and label, and write ids as the edge list does."
+        )
+    return grouping
+
+
+def _from_state(run: Run, network: Network, name: str) -> Grouping:
+    """A fit knows the labels of silent nodes too, which its table leaves out."""
+    timeline, nodes = network.timeline, match_nodes(run, network)
+    first = timeline.first_from(ticks_on(timeline.grid.clock, run.timeline.times, name))
+    latest = np.maximum(np.searchsorted(first, np.arange(network.T), "right") - 1, 0)
+    labels, known = np.full((network.T, network.N), -1, np.int16), np.flatnonzero(nodes >= 0)
+    for snapshot, stored in enumerate(latest):
+        labels[snapshot, nodes[known]] = run.state["labels"][stored, known]
+    return Grouping(labels, pa.array(np.arange(run.info["K"])), fitted=True)
+
+
+def _from_table(path: Path, network: Network) -> Grouping:
+    import pyarrow.compute as pc
+
+    timeline, clock = network.timeline, network.timeline.grid.clock
+    table = read_labels(path, TextOptions(date_order=clock.date_order, timezone=clock.zone))  # type: ignore[arg-type]
+    rows, nodes = match_rows(network, table)
+    given = table["label"].take(rows)
+    label_names = pc.unique(given).drop_null().sort()
+    if len(label_names) > MAX_BLOCKS:
+        raise InputError(
+            f"{path} has {len(label_names):,} different labels, and the limit is {MAX_BLOCKS:,}; "
+            "name its column of groups 'label'."
+        )
+    codes = np.asarray(pc.index_in(given, label_names).fill_null(-1)).astype(np.int16)
+    dated = "time" in table.column_names
+    ticks = (
+        ticks_on(clock, table["time"], str(path))[rows]
+        if dated
+        else np.full(len(rows), timeline.ticks[0])
+    )
+    order = np.lexsort((nodes, ticks))
+    nodes, ticks, codes = nodes[order], ticks[order], codes[order]
+    clashes = np.flatnonzero((np.diff(nodes) == 0) & (np.diff(ticks) == 0) & (np.diff(codes) != 0))
+    if clashes.size:
+        node = shown(take(network.ids, nodes[clashes[:1]])[0].as_py())
+        remedy = (
+            "at one time; keep one" if dated else "and no time; keep one, or add a column 'time'"
+        )
+        raise InputError(f"{path} gives node {node} two labels {remedy}.")
+    return Grouping(_held(network, nodes, timeline.first_from(ticks), codes), label_names, False)
+
+
+def _held(
+    network: Network, nodes: np.ndarray, snapshots: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    """T × N labels from rows in order of time."""
+    labels = np.empty((network.T, network.N), np.int16)
+    current = np.full(network.N, -1, np.int16)
+    listed, first = np.unique(nodes, return_index=True)
+    current[listed] = codes[first]
+    bounds = np.searchsorted(snapshots, np.arange(network.T + 1))
+    for snapshot in range(network.T):
+        rows = slice(*bounds[snapshot : snapshot + 2])
+        moved, last = np.unique(nodes[rows][::-1], return_index=True)
+        current[moved] = codes[rows][::-1][last]
+        labels[snapshot] = current
+    return labels
+
+
+def _columns(source: Source) -> dict[str, int]:
+    wanted = {
+        "node": [{"node"}, names.NODES],
+        "label": [{"label"}, names.LABELS],
+        "time": names.TIMES[:1],
+    }
+    found = find_named(source, wanted | {role: [{role}] for role in ("side", "probability")})
+    free = [at for at in range(source.width) if at not in found.values()]
+    if "time" not in found and source.width > 2:
+        dated = find_named(source, {"time": names.TIMES}).values()
+        if source.names is None:
+            dated = [
+                at for at in free if names.mostly(names.is_date, source.sample(at).to_pylist())
+            ]  # type: ignore[assignment]
+        found |= {"time": at for at in dated if at in free}
+    for role in ("node", "label"):
+        free = [at for at in free if at not in found.values()]
+        if role not in found and not free:
+            raise InputError(f"{source.name} has {listing(source)}; it needs a node and a label.")
+        found.setdefault(role, free[0] if free else 0)
+    return found
+
+
+def _as_typed(values: pa.Array) -> pa.Array:
+    """Take off the guard that `-o -` puts before a formula."""
+    if values.type != pa.string():
+        return values
+    from dynsbm_cli.tables.csv_output import without_guard
+
+    return simplest(without_guard(values))

@@ -1,0 +1,197 @@
+"""The layout of a text table: its delimiter, comments, title and header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables import names
+from dynsbm_cli.tables.options import TextOptions
+
+MARKERS = "#%"
+_DELIMITERS = {"comma": ",", "tab": "\t", "\\t": "\t", "semicolon": ";", "space": " ", "bar": "|"}
+_SAMPLE_ROWS, _MOST_TITLE_ROWS = 2000, 20
+
+csv.field_size_limit(1 << 26)
+
+Record = tuple[int, list[str]]
+"""A row's first line, counted from 0, and its trimmed values."""
+
+
+class UnclosedQuote(Exception):
+    """Its argument is the line."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    comments: tuple[str, ...] = tuple(MARKERS)  # how comment lines begin
+
+    def split(self, line: str) -> list[str]:
+        return next(Dialect(self.delimiter, ()).records([line], Counter()), (0, []))[1]
+
+    def records(self, lines: list[str], skipped: Counter) -> Iterator[Record]:
+        """The one normalising step: whatever Arrow cannot parse goes through here."""
+        first, row = 0, []
+
+        def feed() -> Iterator[str]:
+            nonlocal first
+            for number, line in enumerate(lines):
+                if not row and line.lstrip().startswith(self.comments):
+                    skipped["comment"] += 1
+                    continue
+                if self.delimiter == " ":
+                    line = line.replace("\t", " ").strip()
+                first = first if row else number
+                row.append(line)
+                yield line
+
+        for cells in csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True):
+            if len(row) > 1:
+                self._check_quotes(row, first)
+            row.clear()
+            cells = list(map(str.strip, cells))
+            if any(cells):
+                yield first, cells
+            else:
+                skipped["empty"] += 1
+
+    def _check_quotes(self, lines: list[str], first: int) -> None:
+        """A stray quote would swallow the rows after it without a sign."""
+        try:
+            next(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise UnclosedQuote(first) from None
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    header: list[str] | None
+    width: int
+    first_line: int  # of the rows, counted from 0
+    rows: list[list[str]]  # a sample
+    skipped: Counter = field(default_factory=Counter)  # lines above the rows
+
+
+def find_layout(lines: list[str], options: TextOptions) -> Layout | None:
+    """From a file's first lines. None if they hold no row."""
+    delimiter = _given_delimiter(options.delimiter) or _detect_delimiter(lines)
+    dialect = Dialect(delimiter, _comment_starts(lines[:_SAMPLE_ROWS], Dialect(delimiter)))
+    records = list(islice(dialect.records(lines, Counter()), _SAMPLE_ROWS))
+    if not records:
+        return None
+    width = Counter(len(cells) for _, cells in reversed(records)).most_common(1)[0][0]
+    top = _top_row(records, width, options.header is not False)
+    first, body = records[top][1], [cells for _, cells in records[top + 1 :] if len(cells) == width]
+    header: list[str] | None = None
+    if _is_header(first, body) if options.header is None else options.header:
+        if not records[top + 1 :]:
+            return None
+        header, top = _fitted(first, body, width), top + 1
+    elif options.header is None:
+        header = _commented_header(lines[: records[top][0]], dialect, width)
+    if header is None:  # then a short first row is a fault, not a title
+        top = next((row for row in range(top) if _holds_data(records[row][1])), top)
+    width, first_line = len(header) if header else width, records[top][0]
+    skipped: Counter = Counter()
+    above = len(list(dialect.records(lines[:first_line], skipped)))
+    skipped["title"] = max(above - bool(header), 0)
+    rows = [cells[:width] for _, cells in records[top:] if len(cells) >= width]
+    return Layout(dialect, header, width, first_line, rows, skipped)
+
+
+def delimiter_name(delimiter: str) -> str:
+    return next((name for name, char in _DELIMITERS.items() if char == delimiter), delimiter)
+
+
+def _given_delimiter(text: str | None) -> str | None:
+    delimiter = text and _DELIMITERS.get(text.lower(), text)
+    if delimiter and (len(delimiter.encode()) > 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter {text} is not usable; give one character, or tab or space.")
+    return delimiter
+
+
+def _detect_delimiter(lines: list[str]) -> str:
+    from clevercsv import Detector
+
+    rows = [line.strip(" \r\n") for line in lines[:_SAMPLE_ROWS] if line.strip()]
+    rows = [row for row in rows if row[0] not in MARKERS] or rows
+    sample = re.sub(" +", " ", "\n".join(rows[:40][-30:]))
+    found = Detector().detect(sample, delimiters=list(",\t;| ")) if sample else None
+    return (found and found.delimiter) or ","
+
+
+def _comment_starts(lines: list[str], dialect: Dialect) -> tuple[str, ...]:
+    """A marker that begins ids, as in hashtags, starts a comment only before a space."""
+    starts = []
+    for marker in MARKERS:
+        begins_id = re.compile(rf"{marker}[^\s{marker}]").match
+        rows = [dialect.split(line) for line in lines if marker in line]
+        rows = [cells for cells in rows if len(cells) > 1 and cells[0] != marker]
+        first = sum(bool(begins_id(cells[0])) for cells in rows)
+        second = any(begins_id(cells[1]) for cells in rows)
+        in_ids = second or first > max(2, len(lines) // 10)
+        starts += [f"{marker} ", marker * 2, f"{marker}\n", f"{marker}\r"] if in_ids else [marker]
+    return tuple(starts)
+
+
+def _known_names(cells: list[str]) -> int:
+    return len({names.key(cell) for cell in cells} & names.KNOWN)
+
+
+def _holds_data(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return len(filled) > 1 or bool(names.is_number(filled[0]))
+
+
+def _is_timelike(cell: str) -> bool:
+    return bool(names.is_number(cell) or names.is_date(cell))
+
+
+def _top_row(records: list[Record], width: int, seek_header: bool) -> int:
+    """The first record below any title."""
+    rows = [cells for _, cells in records[:_MOST_TITLE_ROWS]]
+    for number, cells in enumerate(rows if seek_header else []):
+        if _known_names(cells) >= 2 and not any(map(_is_timelike, cells)):
+            return number
+        if len(cells) == width and number + 1 < len(rows) and all(map(_is_timelike, cells[-1:])):
+            if all(map(_is_timelike, rows[number + 1][-1:])):
+                break
+    full = (len(cells) >= width - 1 and (width == 1 or _holds_data(cells)) for cells in rows)
+    return next((number for number, is_full in enumerate(full) if is_full), 0)
+
+
+def _is_header(first: list[str], body: list[list[str]]) -> bool:
+    """A header has usual names, or words above the columns of numbers and dates."""
+    columns = [list(column[:200]) for column in zip(*body, strict=True)]
+    pairs = zip(first, columns, strict=False)
+    above = [cell for cell, column in pairs if names.mostly(_is_timelike, column)]
+    recurs = any(cell and cell in column for cell, column in zip(first, columns, strict=False))
+    if _known_names([cell for cell in first if len(cell) > 1]) >= 2:
+        return True
+    if any(map(_is_timelike, above or first)):
+        return False
+    return bool(_known_names(first) or above) and (not recurs or _known_names(first) >= 2)
+
+
+def _fitted(header: list[str], body: list[list[str]], width: int) -> list[str]:
+    """The header, less a closing delimiter, and with a name for R's column of row numbers."""
+    while not header[-1] and len(header) > width:
+        header = header[:-1]
+    numbered = [cells[0] for cells in body] == [str(row + 1) for row in range(len(body))]
+    if len(header) == width - 1 and numbered and any(cells[-1] for cells in body):
+        return ["", *header]
+    return header
+
+
+def _commented_header(above: list[str], dialect: Dialect, width: int) -> list[str] | None:
+    """Names in a comment, as in "# source target time"."""
+    for line in reversed(above):
+        cells = dialect.split(line.strip().lstrip(MARKERS))
+        if len(cells) == width and _known_names(cells) >= 2:
+            return cells
+    return None

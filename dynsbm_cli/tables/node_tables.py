@@ -1,0 +1,96 @@
+"""Tables with a row for a node, or a node and a time: labels, attributes and rosters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dynsbm_cli.network.grid import Clock
+from dynsbm_cli.network.ids import SIDES, simplest
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables import names
+from dynsbm_cli.tables.batch import Column, Source
+from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.sources import open_sources
+from dynsbm_cli.tables.times import column_ticks
+from dynsbm_cli.tables.values import as_text, id_values
+
+
+@dataclass(frozen=True)
+class NodeTable:
+    """Each column in batches, by its role or name."""
+
+    name: str
+    columns: dict[str, list[Column]]
+
+    def ids(self, role: str = "node") -> pa.Array:
+        parts = [id_values(column) for column in self.columns[role]]
+        if all(isinstance(part, np.ndarray) for part in parts):
+            return pa.array(np.concatenate(parts).astype(np.int64, copy=False))
+        return pa.concat_arrays([pa.array(part).cast(pa.string()) for part in parts])
+
+    def values(self, role: str) -> pa.Array:
+        """Integers or text, null where empty."""
+        import pyarrow.compute as pc
+
+        parts = self.columns[role]
+        if all(pa.types.is_signed_integer(part.values.type) for part in parts):
+            return pa.concat_arrays([part.values.cast(pa.int64()) for part in parts])
+        text = pa.concat_arrays(list(map(as_text, parts)))
+        return simplest(pc.if_else(pc.equal(text, ""), None, text))
+
+    def times(self, calendar: Clock) -> pa.Array:
+        """Timestamps or numbers."""
+        clock, ticks = column_ticks(self.columns["time"], calendar)
+        return clock.array(ticks)
+
+    def has_sides(self) -> bool:
+        return "side" in self.columns and set(self.values("side").unique().to_pylist()) <= set(
+            SIDES
+        )
+
+
+def read_node_table(
+    path: Path, options: TextOptions, choose: Callable[[Source], dict[str, int]], run_table: str
+) -> NodeTable:
+    """The columns that `choose` picks."""
+    columns: dict[str, list[Column]] = {}
+    for source in open_sources([path], options, run_table):
+        chosen = choose(source)
+        if columns and columns.keys() != chosen.keys():
+            raise InputError(f"The files in {path} have different columns; name one of them.")
+        for read in source.batches(list(chosen.values())):
+            for role, column in zip(chosen, read().columns, strict=True):
+                columns.setdefault(role, []).extend([column] if len(column.values) else [])
+    if not columns:
+        raise InputError(f"{path} has no rows; give a table with a row for each node.")
+    return NodeTable(str(path), columns)
+
+
+def find_named(source: Source, wanted: dict[str, list[set[str]]]) -> dict[str, int]:
+    """For each role, the first column with a name from its earliest group that has one."""
+    keys = list(map(names.key, source.names or []))
+    found: dict[str, int] = {}
+    for role, groups in wanted.items():
+        matches = (at for group in groups for at, key in enumerate(keys) if key in group)
+        if (position := next((at for at in matches if at not in found.values()), None)) is not None:
+            found[role] = position
+    return found
+
+
+def ticks_on(clock: Clock, times: pa.Array, name: str) -> np.ndarray:
+    """Times from another table as ticks of a network's clock."""
+    values = np.asarray(times)
+    if values.dtype.kind == "M" and clock.calendar:
+        ticks = values.astype("M8[us]").view(np.int64)
+        return ticks if times.type.tz else clock.instant(ticks)
+    if values.dtype.kind != "M" and not clock.calendar:
+        return clock.scaled(values)
+    if values.dtype.kind == "i" and values.min() >= 1000 and values.max() <= 9999:  # years
+        return clock.instant((values - 1970).astype("M8[Y]").astype("M8[us]").view(np.int64))
+    kinds = ["dates", "plain numbers"][:: -1 if clock.calendar else 1]
+    raise InputError(
+        f"The times in {name} are {kinds[0]}, and the edge list's are {kinds[1]}; write both alike."
+    )

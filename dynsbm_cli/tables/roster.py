@@ -1,0 +1,141 @@
+"""The `--nodes` table: attributes, nodes without ties, and who was there when."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dynsbm_cli.network.ids import SIDES
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.nodes import match_rows
+from dynsbm_cli.network.numbering import Ids
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables import names
+from dynsbm_cli.tables.batch import Source, shown
+from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on
+from dynsbm_cli.tables.options import ReadOptions, TextOptions
+
+_MISSING_NUMBERS = ["NA", "N/A", "NaN", "nan", "NULL", "null"]
+
+
+class NodeFile:
+    """Read before the edges, so that a fault in it is found at once."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._file = read_node_table(path, TextOptions(), _columns, "nodes")
+        self._bipartite = options.bipartite
+        self._keys = {"node": self._file.ids()}
+        if options.bipartite and self._file.has_sides():
+            self._keys["side"] = self._file.values("side")
+
+    def ids(self) -> Iterator[tuple[int, Ids]]:
+        """The nodes to add, for each side. Without sides, a bipartite network gains none."""
+        nodes = self._keys["node"]
+        for side, name in enumerate(SIDES if self._bipartite else SIDES[:1]):
+            if "side" in self._keys:
+                nodes = self._keys["node"].filter(np.asarray(self._keys["side"]) == name)
+            elif self._bipartite:
+                return
+            yield side, nodes if nodes.type == pa.string() else nodes.to_numpy()
+
+    def attach(self, network: Network) -> tuple[Network, dict[str, Any]]:
+        """`network` with its attributes and roster, and the account of the table."""
+        rows, nodes = match_rows(network, pa.table(self._keys))
+        active = network.active()
+        tied, listed = active.any(axis=0), np.bincount(nodes, minlength=network.N) > 0
+        self._check_match(rows, tied & listed)
+        present = None
+        if "time" in self._file.columns:
+            clock = network.timeline.grid.clock
+            ticks = ticks_on(
+                clock, self._file.times(replace(clock, unit="date", digits=0)), self._file.name
+            )[rows]
+            present = self._presence(network, ticks, nodes)
+            order = np.argsort(ticks, kind="stable")
+            rows, nodes = rows[order], nodes[order]
+        others = [name for name in self._file.columns if name not in (*self._keys, "time")]
+        attributes = {name: self._attribute(network, name, rows, nodes) for name in others}
+        account = {
+            "name": self._file.name,
+            "attributes": others,
+            "without_ties": int((~tied).sum()),
+            "not_listed": int((~listed).sum()),
+            "roster": present is not None,
+            "tied_while_absent": 0 if present is None else int((active & ~present).sum()),
+        }
+        present = None if present is None else present | active
+        return replace(network, present=present, attributes=attributes), account
+
+    def _check_match(self, rows: np.ndarray, both: np.ndarray) -> None:
+        ids = self._keys["node"]
+        if not both.any():
+            raise InputError(
+                f"No id in {self._file.name}, such as {shown(ids[0].as_py())}, has a tie; name "
+                "its column of ids 'node', and write them as the edge list does."
+            )
+        if (unmatched := np.setdiff1d(np.arange(len(ids)), rows)).size:
+            raise InputError(
+                f"{self._file.name} lists {shown(ids[unmatched[0]].as_py())}, which has no tie to "
+                "tell its side; add a column 'side' that says source or target."
+            )
+
+    def _presence(self, network: Network, ticks: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """A snapshot has the roster of its window, or failing that the latest one before it."""
+        timeline = network.timeline
+        windows, roster = np.unique(timeline.grid.index(ticks), return_inverse=True)
+        latest = np.searchsorted(windows, timeline.grid.index(timeline.ticks), "right") - 1
+        needed, of_snapshot = np.unique(np.maximum(latest, 0), return_inverse=True)
+        rows = np.isin(roster, needed)
+        present = np.zeros((len(needed), network.N), bool)
+        present[np.searchsorted(needed, roster[rows]), nodes[rows]] = True
+        return present[of_snapshot]
+
+    def _attribute(
+        self, network: Network, name: str, rows: np.ndarray, nodes: np.ndarray
+    ) -> np.ndarray:
+        """Floats with NaN, or text with "", for nodes that have no value. The earliest holds."""
+        values, missing = _floats_or_text(self._file.values(name))
+        values, nodes = values[rows][~missing[rows]], nodes[~missing[rows]]
+        attribute = np.full(network.N, np.nan if values.dtype.kind == "f" else "", values.dtype)
+        known, first = np.unique(nodes, return_index=True)
+        attribute[known] = values[first]
+        clashes = np.flatnonzero(attribute[nodes] != values)
+        if clashes.size and "time" not in self._file.columns:
+            node = shown(network.ids[nodes[clashes[0]]].as_py())
+            raise InputError(f"{self._file.name} gives node {node} two values of {name}; keep one.")
+        return attribute
+
+
+def _columns(source: Source) -> dict[str, int]:
+    found = find_named(
+        source, {"node": [{"node"}, names.NODES], "time": [{"time"}], "side": [{"side"}]}
+    )
+    found.setdefault(
+        "node",
+        next(at for at in range(source.width + 1) if at not in found.values()) % source.width,
+    )
+    if source.names is None and source.width > 1:
+        raise InputError(
+            f"{source.name} needs a header that names its columns, as in node,department."
+        )
+    return found | {
+        name: at for at, name in enumerate(source.names or []) if at not in found.values() and name
+    }
+
+
+def _floats_or_text(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The values, and where they are missing."""
+    import pyarrow.compute as pc
+
+    text = values.cast(pa.string())
+    try:
+        numbers = pc.if_else(pc.is_in(text, pa.array(_MISSING_NUMBERS)), None, text).cast(
+            pa.float64()
+        )
+        floats = numbers.to_numpy(zero_copy_only=False)
+        return floats, ~np.isfinite(floats)
+    except pa.ArrowInvalid:
+        return np.array(text.fill_null("").to_pylist()), np.asarray(text.is_null())
