@@ -1,0 +1,143 @@
+"""The EM loop: estimate the model from a tally, sweep, and repeat until the labels settle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dynsbm_cli.blocks.habits import learn_hazard, learn_trust
+from dynsbm_cli.blocks.model import (
+    CHANGED,
+    EVIDENCE,
+    LOG_LIKELIHOOD,
+    Habits,
+    Smoothing,
+    Tally,
+    estimate,
+)
+from dynsbm_cli.blocks.sweep import Posteriors, count, sweep
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.runtime.progress import track
+
+SETTLED = "labels settled"
+LEVELLED = "objective stopped improving"
+LIMITED = "iteration limit"
+
+
+@dataclass(frozen=True)
+class State:
+    """A fit in progress. Sweeps change `labels` in place."""
+
+    labels: np.ndarray  # T × N
+    times: range  # the snapshots that sweeps cover
+    tally: Tally  # of those snapshots or, where rates are taken as constant, pooled
+    habits: Habits
+    smoothing: Smoothing = Smoothing()  # noqa: RUF009
+    score: float = -np.inf  # nats gained over ties made by chance, net of the model's cost
+    sweeps: int = 0
+    stopped: str = LIMITED
+
+    @property
+    def K(self) -> int:
+        return self.tally.K
+
+
+def begin(
+    network: Network, labels: np.ndarray, K: int, habits: Habits, times: range | None = None
+) -> State:
+    times = times or range(network.T)
+    return State(labels, times, count(network, labels, times, K, habits), habits)
+
+
+def step(
+    network: Network,
+    state: State,
+    confidence: np.ndarray | None = None,
+    posteriors: list[Posteriors] | None = None,
+) -> State:
+    """One M step and one E step."""
+    windows = network.timeline.windows[state.times.start :][: len(state.tally.ends)]
+    model, complexity = estimate(state.tally, windows, state.smoothing)
+    tally = sweep(network, state.labels, state.times, model, state.habits, confidence, posteriors)
+    # Both ends of a tie take it as evidence, so half of the evidence is given back.
+    score = float(tally.sums[LOG_LIKELIHOOD] - tally.sums[EVIDENCE] / 2 - complexity)
+    habits = learn_hazard(state.habits, tally)
+    return replace(state, tally=tally, habits=habits, score=score, sweeps=state.sweeps + 1)
+
+
+def settle(
+    network: Network,
+    state: State,
+    limit: int,
+    tolerance: float = 0.002,
+    chance_repeats: float | None = None,
+    between: Callable[[Network, State], State] | None = None,
+) -> State:
+    """Step until at most `tolerance` of the labels change, or the score levels off.
+
+    Given `chance_repeats`, how much ties count is learnt too. Scores compare only at equal trust.
+    """
+    visits = network.active_counts[state.times.start : state.times.stop].sum()
+    best, stalls = -np.inf, 0
+    for _ in track(range(limit), "Sweeping"):
+        before, state = state.habits, step(network, state)
+        if between:
+            state = between(network, state)
+        if chance_repeats is not None:
+            state = replace(state, habits=learn_trust(state.habits, state.tally, chance_repeats))
+        if not _alike(before, state.habits, visits):
+            best, stalls = -np.inf, 0
+            continue
+        if state.tally.sums[CHANGED] <= tolerance * visits:
+            return replace(state, stopped=SETTLED)
+        stalls = stalls + 1 if state.score < best + tolerance * abs(state.score) / 4 else 0
+        if stalls == 2:
+            return replace(state, stopped=LEVELLED)
+        best = max(best, state.score)
+    return replace(state, stopped=LIMITED)
+
+
+def _alike(before: Habits, after: Habits, visits: int) -> bool:
+    """Whether the change is too small to matter: 10%, or one move, or next to no discount."""
+    return bool(np.isclose(before[:3], after[:3], 0.1, [1 / max(visits, 1), 0.02, 0.003]).all())
+
+
+def spread(network: Network, state: State, until: range | None = None) -> State:
+    """Filter the labels of `state.times` forwards and then backwards, through `until`.
+
+    Each stride starts from the nearest labels, and is short enough that most of them still hold.
+    """
+    until = until or range(network.T)
+    start = settle(network, replace(state, tally=state.tally.pooled()), 3, 0.03)
+    labels, known, habits = state.labels, state.times, start.habits
+    for forwards in (True, False):
+        now = replace(start, habits=habits)
+        while known.stop < until.stop if forwards else known.start > until.start:
+            stride = int(np.clip(0.4 / now.habits.hazard, 1, len(known)))
+            if forwards:
+                edge, new = known.stop - 1, range(known.stop, min(known.stop + stride, until.stop))
+            else:
+                edge, new = known.start, range(max(known.start - stride, until.start), known.start)
+            labels[new.start : new.stop] = labels[edge]
+            now = replace(now, times=new)
+            for _ in range(4):
+                now = step(network, now)
+                if now.tally.sums[CHANGED] <= 0.05 * network.active_counts[new].sum():
+                    break
+            known, habits = (
+                range(min(known.start, new.start), max(known.stop, new.stop)),
+                now.habits,
+            )
+    _place_unreached(network, labels[until.start : until.stop])
+    return begin(network, labels, state.K, habits, until)
+
+
+def _place_unreached(network: Network, labels: np.ndarray) -> None:
+    """A node that no evidence reaches joins the largest block, of its own side if there are two."""
+    for side in np.split(labels, [network.first_target] if network.first_target else [], axis=1):
+        # A label found late serves the times before, and one found early the times after.
+        for earlier, later in zip(side[:-1], side[1:], strict=True):
+            np.copyto(later, earlier, where=later < 0)
+        for earlier, later in zip(side[-2::-1], side[:0:-1], strict=True):
+            np.copyto(earlier, later, where=earlier < 0)
+        side[:, side[0] < 0] = np.bincount(side[0][side[0] >= 0], minlength=1).argmax()

@@ -1,0 +1,172 @@
+"""The dynamic block fit, from a network to labels, their probabilities and degree parameters."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from dynsbm_cli.blocks import em
+from dynsbm_cli.blocks.choose_k import choose_k, generous_anchor
+from dynsbm_cli.blocks.counts import BlockCounts, block_sizes, count_blocks
+from dynsbm_cli.blocks.habits import chance_repeats, weight_unit
+from dynsbm_cli.blocks.merges import merge_down, rename
+from dynsbm_cli.blocks.model import CHANGED, Habits, Smoothing
+from dynsbm_cli.blocks.rates import step_variance_of
+from dynsbm_cli.blocks.relabel import align_labels
+from dynsbm_cli.blocks.search import SWEEP_LIMIT, best_start, improve, snapshot_at
+from dynsbm_cli.blocks.starts import best_anchor
+from dynsbm_cli.blocks.sweep import Posteriors
+from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.pooling import degrees
+from dynsbm_cli.runtime.seeds import generator
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    K: int | None  # None chooses it
+    seed: int = 0
+    label_memory: bool = True
+    iterations: int | None = None  # the most sweeps after the start
+    chi1: float | None = None  # the penalty on steps of log π; None learns it
+    chi2: float | None = None  # on steps of the log rates
+    posteriors: bool = False
+    relabel: bool = True  # align the labels between sweeps, where they have no memory
+
+    @property
+    def smoothing(self) -> Smoothing:
+        return Smoothing(step_variance_of(self.chi1), step_variance_of(self.chi2))
+
+
+@dataclass(frozen=True)
+class BlockFit:
+    K: int
+    labels: np.ndarray  # T × N int16
+    confidence: np.ndarray  # T × N: each visit's probability, out of FULL_CONFIDENCE
+    counts: BlockCounts
+    theta: np.ndarray  # N: the degree parameters, with mean 1
+    habits: Habits
+    soft_moves: np.ndarray  # T: the expected number of nodes that moved into each snapshot
+    sweeps: int
+    stopped: str
+    posteriors: list[Posteriors] | None = None
+    k_scores: np.ndarray | None = None
+
+    @property
+    def grouping(self) -> Grouping:
+        return Grouping(self.labels, pa.array(np.arange(self.K)), fitted=True)
+
+    @property
+    def converged(self) -> bool:
+        return self.stopped != em.LIMITED
+
+    @property
+    def stay_rate(self) -> float:
+        """The chance that a label is not drawn afresh in one window."""
+        return float(np.exp(-self.habits.hazard))
+
+
+def fit_blocks(network: Network, options: FitOptions, start: np.ndarray | None = None) -> BlockFit:
+    """`start` is T × N labels to begin from, with -1 where there is none."""
+    repeats = chance_repeats(network)
+    # Ties repeat mostly inside blocks, so degrees alone understate the repeats due to chance.
+    habits = Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network))
+    if start is None:
+        state, k_scores = _search(network, options, habits, repeats)
+    else:
+        state, k_scores = _given_start(network, options, start, habits), None
+    if not options.label_memory:
+        state = em.begin(
+            network, state.labels, state.K, Habits(np.inf, 1.0, 0.0, habits.weight_unit)
+        )
+    if state.smoothing != options.smoothing:
+        state = replace(state, smoothing=options.smoothing, stopped=em.LIMITED)
+    return replace(finish(network, replace(state, sweeps=0), options, repeats), k_scores=k_scores)
+
+
+def _search(
+    network: Network, options: FitOptions, habits: Habits, repeats: float
+) -> tuple[em.State, np.ndarray | None]:
+    middle, rng = snapshot_at(network, 0.5), generator(options.seed, "start")
+    if options.K:
+        anchor = best_anchor(network, options.K, middle, rng)
+    else:
+        anchor = generous_anchor(network, middle, rng)
+    state, k_scores = best_start(network, anchor, habits, repeats, options.seed), None
+    settled, state = state, improve(network, state, options.seed)
+    if not options.K:
+        state, k_scores = choose_k(network, state)
+        state = improve(network, em.settle(network, state, SWEEP_LIMIT), options.seed + 1)
+    if state is not settled:  # how far to trust ties was learnt on other labels
+        state = replace(state, stopped=em.LIMITED)
+    return _largest_first(state), k_scores
+
+
+def _largest_first(state: em.State) -> em.State:
+    order = np.argsort(-block_sizes(state.labels, state.K).sum(0), kind="stable")
+    names = np.argsort(order)
+    return replace(state, labels=rename(state.labels, names), tally=state.tally.renamed(names))
+
+
+def _given_start(
+    network: Network, options: FitOptions, start: np.ndarray, habits: Habits
+) -> em.State:
+    given = int(start.max()) + 1
+    labels = align_labels(start, given) if options.relabel else start.copy()
+    state = em.begin(network, labels, max(given, options.K or 1), habits)
+    if (labels < 0).any():
+        state = em.spread(network, state)
+    return merge_down(state, options.K or given)
+
+
+def finish(
+    network: Network,
+    state: em.State,
+    options: FitOptions,
+    repeats: float | None,
+    confidence: np.ndarray | None = None,
+) -> BlockFit:
+    """Settle if need be, and make a last sweep that records the probabilities."""
+    limit = (options.iterations or SWEEP_LIMIT) - 1
+    if state.stopped == em.LIMITED and options.label_memory:
+        state = em.settle(network, state, limit, chance_repeats=repeats)
+    elif state.stopped == em.LIMITED:
+        state = em.settle(network, state, limit, between=_relabel if options.relabel else None)
+    confidence = np.zeros(state.labels.shape, np.uint16) if confidence is None else confidence
+    posteriors: list[Posteriors] | None = [] if options.posteriors else None
+    state = em.step(network, state, confidence, posteriors)
+    counts, moves = count_blocks(network, state.labels, state.K), np.zeros(network.T)
+    moves[state.times.start : state.times.stop] = state.tally.moves
+    return BlockFit(
+        K=state.K,
+        labels=state.labels,
+        confidence=confidence,
+        counts=counts,
+        theta=degree_parameters(network, state.labels, counts),
+        habits=state.habits,
+        soft_moves=moves,
+        sweeps=state.sweeps,
+        stopped=state.stopped if state.tally.sums[CHANGED] else em.SETTLED,
+        posteriors=posteriors,
+    )
+
+
+def _relabel(network: Network, state: em.State) -> em.State:
+    labels = align_labels(np.where(network.active(), state.labels, -1), state.K)
+    if ((labels == state.labels) | (labels < 0)).all():
+        return state
+    labels = np.where(labels < 0, state.labels, labels)
+    return replace(
+        state, labels=labels, tally=em.begin(network, labels, state.K, state.habits).tally
+    )
+
+
+def degree_parameters(network: Network, labels: np.ndarray, counts: BlockCounts) -> np.ndarray:
+    """Each node's ties over those of an average member of its blocks, scaled to mean 1."""
+    inside = np.diagonal(counts.ties, axis1=1, axis2=2)
+    ends = counts.ties.sum(2) + (counts.ties.sum(1) if network.directed else inside)
+    expected = np.zeros(network.N)
+    for t, mean_degree in enumerate(ends / np.maximum(counts.sizes, 1)):
+        present = True if network.present is None else network.present[t]
+        expected += np.append(mean_degree, 0)[labels[t]] * present
+    theta = degrees(network, range(network.T)) / np.maximum(expected, 1e-12) * (expected > 0)
+    return theta / max(theta.mean(), 1e-12)

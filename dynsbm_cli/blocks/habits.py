@@ -1,0 +1,67 @@
+"""Learning the model's scalars: how often labels change, and how much each tie counts."""
+
+import numpy as np
+
+from dynsbm_cli.blocks.model import CHANCES, EXCESS, EXCESS_ROOM, REDRAWS, Habits, Tally
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.shards import KEPT, Shard
+from dynsbm_cli.runtime.jit import kernel
+
+
+def learn_hazard(habits: Habits, tally: Tally) -> Habits:
+    if np.isinf(habits.hazard) or not tally.sums[CHANCES]:
+        return habits
+    redrawn = np.clip((tally.sums[REDRAWS] + 0.1) / (tally.sums[CHANCES] + 1), 1e-6, 0.95)
+    return habits._replace(hazard=float(-np.log1p(-redrawn)))
+
+
+def learn_trust(habits: Habits, tally: Tally, chance_repeats: float) -> Habits:
+    """A kept tie counts by the share of kept ties that fresh draws would give anyway. Ties count
+    less together by as much as a node's evidence varies more than independent ties' would."""
+    ties = tally.pooled().block_ends()[0, 0].astype(float)
+    mean_affinity = (ties**2 / (np.outer(ties.sum(1), ties.sum(0)) + 1e-9)).sum()
+    return habits._replace(
+        freshness=float(np.clip(chance_repeats * mean_affinity, 0.01, 1)),
+        dispersion=float(np.clip(tally.sums[EXCESS] / (tally.sums[EXCESS_ROOM] + 1), 0, 1)),
+    )
+
+
+def chance_repeats(network: Network) -> float:
+    """The kept ties that degrees alone would give, over those observed."""
+    products, kept = np.zeros(network.T), 0
+    for more, more_kept in network.map_shards(_repeats):
+        products[: len(more)] += more
+        kept += more_kept
+    ends = 2 * network.tie_counts + 1e-9
+    by_chance = (products[1:] ** 2 / ends[1:] / ends[:-1]).sum() / (1 + network.directed)
+    return float((by_chance + 1) / (kept + 1))
+
+
+def _repeats(shard: Shard) -> tuple[np.ndarray, int]:
+    products = np.zeros(shard.visit_time.max(initial=0) + 1)
+    return products, _degree_products(shard, products)
+
+
+@kernel
+def _degree_products(shard: Shard, products: np.ndarray) -> int:
+    """Add up each visit's degree times that in the snapshot before, and count the kept ties."""
+    _, node_start, visit_time, start, ties, _ = shard
+    for node in range(len(node_start) - 1):
+        for v in range(node_start[node] + 1, node_start[node + 1]):
+            if visit_time[v] == visit_time[v - 1] + 1:
+                products[visit_time[v]] += (start[v + 1] - start[v]) * (start[v] - start[v - 1])
+    kept = 0
+    for tie in range(len(ties)):
+        kept += ties[tie] & KEPT
+    return kept
+
+
+def weight_unit(network: Network) -> float:
+    """The unit in which weights vary as much as counts would: E[w²] / E[w]."""
+    if network.weight_cap is None:
+        return 1.0
+    total = square = 1e-30
+    for handle in network.shards:
+        weights = np.minimum(handle.load().weights, network.weight_cap, dtype=float)
+        total, square = total + weights.sum(), square + weights @ weights
+    return float(square / total)

@@ -1,0 +1,336 @@
+"""One shard's part of a sweep. For each node: weigh its ties, smooth its chain, and tally it.
+
+Row s of the work arrays is the node's s-th visit in the range, from 1. Row 0 and the row after
+the last stand for its labels outside the range. Indices are unsigned where that spares a check.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32, uint64
+
+from dynsbm_cli.blocks.chain import forward_backward
+from dynsbm_cli.blocks.model import (
+    CHANCES,
+    CHANGED,
+    EVIDENCE,
+    EXCESS,
+    EXCESS_ROOM,
+    LOG_LIKELIHOOD,
+    REDRAWS,
+    Model,
+    Tally,
+)
+from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, Shard
+from dynsbm_cli.runtime.jit import inline_kernel, kernel
+
+FULL_CONFIDENCE = 65535  # probabilities are kept in 16 bits
+_CERTAIN = 0.999  # a likelier label is tallied as known, which spares a loop over K for each tie
+_OUT, _IN, _SQUARE, _TEMPER, _GAP = range(5)  # the columns of `Work.loads`
+
+
+class Setting(NamedTuple):
+    first: int
+    last: int  # exclusive
+    windows: np.ndarray
+    weight_cap: float
+    hold: bool  # only tally the labels
+    hazard: float
+    freshness: float
+    dispersion: float
+    weight_unit: float
+
+
+class Work(NamedTuple):
+    rows: np.ndarray  # of each of the node's ties, its row in the flattened affinity table
+    strengths: np.ndarray  # and how much it counts
+    loads: np.ndarray
+    evidence: np.ndarray
+    staying: np.ndarray
+    moving: np.ndarray
+    posterior: np.ndarray
+    spare: np.ndarray
+
+
+class Findings(NamedTuple):
+    labels: np.ndarray  # R × the shard's nodes
+    confidence: np.ndarray  # the same, or no rows
+    posteriors: np.ndarray  # visits × K, or no rows
+
+
+@kernel
+def sweep_nodes(
+    shard: Shard,
+    setting: Setting,
+    labels: np.ndarray,
+    model: Model,
+    work: Work,
+    found: Findings,
+    tally: Tally,
+) -> None:
+    """`labels` has the range's rows and, where they exist, one before and one after."""
+    lead, R = min(setting.first, 1), setting.last - setting.first
+    for node in range(len(shard.node_start) - 1):
+        begin, end = shard.node_start[node], shard.node_start[node + 1]
+        while begin < end and shard.visit_time[begin] < setting.first:
+            begin += 1
+        while begin < end and shard.visit_time[end - 1] >= setting.last:
+            end -= 1
+        if begin == end:
+            continue
+        before = labels[0, shard.first_node + node] if lead else -1
+        after = labels[lead + R, shard.first_node + node] if lead + R < len(labels) else -1
+        informed = _hear_ties(shard, setting, labels, model, work, found, begin, end)
+        if not setting.hold:
+            if not informed and before < 0 and after < 0:
+                continue
+            _add_evidence(shard, model, work, begin, end)
+            steps, peaks = _link_visits(shard, setting, model, work, begin, end, before, after)
+            smoothed = forward_backward(
+                work.staying, work.moving, steps, work.posterior, work.spare
+            )
+            tally.sums[LOG_LIKELIHOOD] += peaks + smoothed
+            _choose_labels(shard, setting, model, work, found, tally, node, begin, end)
+            _tally_habits(shard, setting, model, work, found, tally, node, begin, end)
+        _tally_ties(shard, setting, work, found, tally, node, begin, end)
+
+
+@kernel
+def _hear_ties(
+    shard: Shard,
+    setting: Setting,
+    labels: np.ndarray,
+    model: Model,
+    work: Work,
+    found: Findings,
+    begin: int,
+    end: int,
+) -> bool:
+    """Note each tie's strength and its other end's block. Returns whether any is known."""
+    first_node, _, visit_time, visit_start, ties, weights = shard
+    snapshots, D, K, _ = model.log_affinity.shape
+    fresh, nodes, zero = found.labels, uint64(found.labels.shape[1]), uint64(visit_start[begin])
+    freshness, per_unit = float32(setting.freshness), float32(1 / setting.weight_unit)
+    informed = False
+    for visit in range(begin, end):
+        r = uint64(visit_time[visit] - setting.first)
+        seen, table = r + uint64(setting.first > 0), min(np.int64(r), snapshots - 1) * D * K
+        load = load_in = square = float32(0)
+        for tie in range(uint64(visit_start[visit]), uint64(visit_start[visit + 1])):
+            word = ties[tie]
+            other = uint64(word >> FLAG_BITS)
+            # Labels in this shard are used as soon as they change, which damps oscillation.
+            near = other - uint64(first_node)
+            block = fresh[r, near] if near < nodes else labels[seen, other]
+            strength = float32(block >= 0) * (freshness if word & KEPT else float32(1))
+            if len(weights):
+                strength *= min(weights[tie], float32(setting.weight_cap)) * per_unit
+            incoming = word & INCOMING > 0
+            work.rows[tie - zero] = table + incoming * K + max(block, 0)
+            work.strengths[tie - zero] = strength
+            load, load_in = load + strength, load_in + strength * float32(incoming)
+            square += strength * strength
+        s = visit - begin + 1
+        work.loads[s, _OUT], work.loads[s, _IN] = load - load_in, load_in
+        work.loads[s, _SQUARE] = square
+        work.loads[s, _TEMPER] = 1 / (1 + setting.dispersion * (load**2 - square) / max(square, 1))
+        informed |= square > 0
+    return informed
+
+
+@kernel
+def _add_evidence(shard: Shard, model: Model, work: Work, begin: int, end: int) -> None:
+    """The log pseudo-likelihood of each label, relative to ties made by chance."""
+    width = model.log_affinity.shape[3]
+    table, evidence = model.log_affinity.reshape(-1, width), work.evidence
+    rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
+    for visit in range(begin, end):
+        s = uint64(visit - begin + 1)
+        first, last = (
+            uint64(shard.visit_start[visit] - zero),
+            uint64(shard.visit_start[visit + 1] - zero),
+        )
+        for k in range(width):
+            evidence[s, k] = 0
+        for tie in range(first, last):
+            row, strength = rows[tie], strengths[tie]
+            for k in range(width):
+                evidence[s, k] += strength * table[row, k]
+
+
+@kernel
+def _link_visits(
+    shard: Shard,
+    setting: Setting,
+    model: Model,
+    work: Work,
+    begin: int,
+    end: int,
+    before: int,
+    after: int,
+) -> tuple[int, float]:
+    """Fill the chain's emissions. Returns its length and the log of the factors taken out."""
+    evidence, staying, moving, windows = work.evidence, work.staying, work.moving, setting.windows
+    snapshots, _, K, width = model.log_affinity.shape
+    stay_once, peaks = np.exp(-setting.hazard), 0.0
+    for k in range(width):
+        moving[0, k] = k == max(before, 0)
+    last = windows[setting.first - 1] if before >= 0 else -1
+    for visit in range(begin, end):
+        s, t = uint64(visit - begin + 1), shard.visit_time[visit]
+        gap = windows[t] - last if last >= 0 and stay_once > 0 else 0
+        stay = float32(stay_once if gap == 1 else np.exp(-setting.hazard * gap) if gap else 0)
+        work.loads[s, _GAP], last = gap, windows[t]
+        peak, temper = evidence[s, 0], work.loads[s, _TEMPER]
+        for k in range(K):
+            peak = max(peak, evidence[s, k])
+        peaks += temper * peak
+        for k in range(width):
+            staying[s, k] = _exp(temper * (evidence[s, k] - peak))
+        if gap:
+            for k in range(width):
+                moving[s, k] = (float32(1) - stay) * model.arrivals[k] * staying[s, k]
+        else:
+            r = uint64(min(t - setting.first, snapshots - 1))
+            for k in range(width):
+                moving[s, k] = model.shares[r, k] * staying[s, k]
+        for k in range(width):
+            staying[s, k] *= stay
+    steps = end - begin + 1
+    if after >= 0:
+        stay = float32(np.exp(-setting.hazard * (windows[setting.last] - last)))
+        for k in range(width):
+            staying[steps, k] = stay * (k == after)
+            moving[steps, k] = (1 - stay) / K * (k == after)
+    return steps + (after >= 0), peaks
+
+
+@inline_kernel
+def _exp(x: float32) -> float32:
+    """exp of x held within [-30, 0], in plain arithmetic: the library's is not vectorised."""
+    y = min(max(x, float32(-30)), float32(0)) * float32(1 / 64)
+    power = float32(1 / 6) + y * (float32(1 / 24) + y * float32(1 / 120))
+    power = float32(1) + y * (float32(1) + y * (float32(1 / 2) + y * power))
+    for _ in range(6):
+        power *= power
+    return power
+
+
+@kernel
+def _choose_labels(
+    shard: Shard,
+    setting: Setting,
+    model: Model,
+    work: Work,
+    found: Findings,
+    tally: Tally,
+    node: int,
+    begin: int,
+    end: int,
+) -> None:
+    """Each visit takes its likeliest label, which holds until the next visit."""
+    posterior, K = work.posterior, model.log_affinity.shape[2]
+    for visit in range(begin, end):
+        s, r = visit - begin + 1, shard.visit_time[visit] - setting.first
+        best = np.int64(found.labels[r, node])
+        if best < 0 or posterior[s, best] <= 0.5:
+            best = 0
+            for k in range(K):
+                best = k if posterior[s, k] > posterior[s, best] else best
+        tally.sums[CHANGED] += found.labels[r, node] != best
+        until = shard.visit_time[visit + 1] if visit + 1 < end else setting.last
+        for held in range(r if s > 1 else 0, until - setting.first):
+            found.labels[held, node] = best
+        if len(found.confidence):
+            found.confidence[r, node] = min(posterior[s, best], 1) * FULL_CONFIDENCE + 0.5
+        if len(found.posteriors):
+            for k in range(K):
+                found.posteriors[visit, k] = min(posterior[s, k], 1)
+
+
+@kernel
+def _tally_habits(
+    shard: Shard,
+    setting: Setting,
+    model: Model,
+    work: Work,
+    found: Findings,
+    tally: Tally,
+    node: int,
+    begin: int,
+    end: int,
+) -> None:
+    """Expected evidence and fresh draws, and how far the evidence strays from its mean."""
+    posterior, moving, loads, sums = work.posterior, work.moving, work.loads, tally.sums
+    snapshots, D, _, width = model.log_affinity.shape
+    last_surprise = 0.0
+    for visit in range(begin, end):
+        s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first
+        label, r = found.labels[offset, node], min(offset, snapshots - 1)
+        gap = float(loads[s, _GAP])
+        expected = redrawn = same = float32(0)
+        for k in range(width):
+            expected += posterior[s, k] * work.evidence[s, k]
+            redrawn += moving[s, k]
+            same += moving[s, k] * posterior[s - uint64(1), k]
+        sums[EVIDENCE] += loads[s, _TEMPER] * expected
+        if gap:
+            for k in range(width):
+                tally.arrivals[k] += moving[s, k]
+            tally.moves[r] += redrawn - same
+            # Over a gap, only the windows up to the first fresh draw were chances of one.
+            waited = 1.0
+            if gap > 1:
+                waited = -1 / np.expm1(-setting.hazard) - gap / np.expm1(setting.hazard * gap)
+            sums[REDRAWS] += redrawn
+            sums[CHANCES] += redrawn * waited + (1 - redrawn) * gap
+
+        load, square = loads[s, _OUT] + loads[s, _IN], loads[s, _SQUARE]
+        surprise, variance = np.float64(work.evidence[s, label]), 0.0
+        size = max(square, float32(1))
+        for way in range(D):
+            surprise -= loads[s, way] * model.moments[r, way, label, 0]
+            variance += loads[s, way] * model.moments[r, way, label, 1]
+        if variance > 0:
+            # A surprise that lasts into the next visit counts too, as in a long-run variance.
+            surprise /= np.sqrt(size)
+            variance /= load * size
+            sums[EXCESS] += surprise * (surprise + 2 * last_surprise) - variance * square
+            sums[EXCESS_ROOM] += variance * (load**2 - square)
+            last_surprise = surprise
+
+
+@kernel
+def _tally_ties(
+    shard: Shard,
+    setting: Setting,
+    work: Work,
+    found: Findings,
+    tally: Tally,
+    node: int,
+    begin: int,
+    end: int,
+) -> None:
+    snapshots, width = tally.members.shape
+    ends, posterior = tally.ends.reshape(-1, width), work.posterior
+    rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
+    for visit in range(begin, end):
+        s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first
+        label, r = found.labels[offset, node], min(offset, snapshots - 1)
+        first, last = (
+            uint64(shard.visit_start[visit] - zero),
+            uint64(shard.visit_start[visit + 1] - zero),
+        )
+        if label < 0:
+            continue
+        if setting.hold or posterior[s, label] > _CERTAIN:
+            tally.members[r, label] += 1
+            for tie in range(first, last):
+                ends[rows[tie], uint64(label)] += strengths[tie]
+            continue
+        for k in range(width):
+            tally.members[r, k] += posterior[s, k]
+        for tie in range(first, last):
+            row, strength = rows[tie], strengths[tie]
+            for k in range(width):
+                ends[row, k] += strength * posterior[s, k]
