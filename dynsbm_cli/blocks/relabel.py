@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.evaluate.matching import Overlap, match, match_cells, overlap_of
+from dynsbm_cli.evaluate.matching import Overlap, match, match_cells, overlap_of, overlap_of_labels
 
-__all__ = ["Posterior", "align_labels", "align_posteriors", "align_to", "match"]
+__all__ = ["Posterior", "align_labels", "align_posteriors", "match", "renaming_to"]
 
 _MEMORY = np.array([1.0, 0.5, 0.25])  # the weight of a node's last label, the one before, ...
 _FLOOR = 1e-6  # stands for probabilities too small to have been kept
@@ -46,11 +46,9 @@ def align_labels(labels: np.ndarray, K: int | None = None) -> np.ndarray:
     return aligned
 
 
-def align_to(labels: np.ndarray, reference: np.ndarray, used: int) -> np.ndarray:
-    """Rename all of `labels` at once, to agree with `reference`, whose labels are below `used`."""
-    both = (labels >= 0) & (reference >= 0)
-    renaming = _renaming(labels[labels >= 0], overlap_of(labels[both], reference[both]), used, None)
-    return np.append(renaming, -1).astype(np.int32)[labels]
+def renaming_to(labels: np.ndarray, reference: np.ndarray, K: int, used: int) -> np.ndarray:
+    """For each of K labels, its match among the `used` of `reference`, or a number after them."""
+    return _renaming(np.arange(K), overlap_of_labels(labels, reference), used, None)
 
 
 def align_posteriors(posteriors: Sequence[Posterior], N: int, K: int) -> np.ndarray:

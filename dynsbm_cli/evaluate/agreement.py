@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynsbm_cli.evaluate.matching import Overlap, match_cells, overlap_of
+from dynsbm_cli.evaluate.matching import match_cells, overlap_of_labels
 
 
 @dataclass(frozen=True)
@@ -18,22 +18,26 @@ class SwitchScores:
 
 
 def nmi(truth: np.ndarray, labels: np.ndarray) -> float:
-    """Mutual information over the mean of the two entropies, of arrays of any one shape."""
-    overlap = _overlap(truth, labels)
-    entropies = sum(_entropy(np.bincount(side, overlap.count)) for side in overlap[:2])
-    return max(2 - 2 * _entropy(overlap.count) / entropies, 0.0) if entropies > 0 else 1.0
+    """Mutual information over the mean of the two entropies, of vectors or T × N arrays."""
+    overlap = overlap_of_labels(truth, labels)
+    entropies = sum(_entropy(np.bincount(side, overlap.mass)) for side in overlap[:2])
+    return max(2 - 2 * _entropy(overlap.mass) / entropies, 0.0) if entropies > 0 else 1.0
+
+
+def snapshot_nmi(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The NMI of each snapshot, or NaN if it has no labels; both arrays are T × N."""
+    steps = zip(truth, labels, strict=True)
+    return np.array([nmi(*step) if _scored(*step).any() else np.nan for step in steps])
 
 
 def local_nmi(truth: np.ndarray, labels: np.ndarray) -> float:
-    """The mean NMI of the snapshots that have labels; both arrays are T × N."""
-    steps = zip(truth, labels, strict=True)
-    return float(np.mean([nmi(*step) for step in steps if _scored(*step).any()]))
+    return float(np.nanmean(snapshot_nmi(truth, labels)))
 
 
 def misclustering(truth: np.ndarray, labels: np.ndarray) -> float:
     """The share of labels that are wrong under the one permutation that suits all of them best."""
-    overlap = _overlap(truth, labels)
-    return float(1 - match_cells(overlap).count.sum() / overlap.count.sum())
+    overlap = overlap_of_labels(truth, labels)
+    return float(1 - match_cells(overlap).mass.sum() / overlap.mass.sum())
 
 
 def switch_scores(truth: np.ndarray, labels: np.ndarray) -> SwitchScores:
@@ -55,15 +59,6 @@ def switch_scores(truth: np.ndarray, labels: np.ndarray) -> SwitchScores:
 
 def _scored(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return (truth >= 0) & (labels >= 0)
-
-
-def _overlap(truth: np.ndarray, labels: np.ndarray) -> Overlap:
-    """Snapshot by snapshot, so that no temporary is larger than one."""
-    parts = []
-    for known, said in zip(np.atleast_2d(truth), np.atleast_2d(labels), strict=True):
-        scored = _scored(known, said)
-        parts.append(overlap_of(known[scored], said[scored]))
-    return overlap_of(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _entropy(counts: np.ndarray) -> float:

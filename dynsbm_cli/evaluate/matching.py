@@ -12,7 +12,7 @@ class Overlap(NamedTuple):
 
     row: np.ndarray
     column: np.ndarray
-    count: np.ndarray
+    mass: np.ndarray
 
 
 def overlap_of(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None = None) -> Overlap:
@@ -25,6 +25,15 @@ def overlap_of(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None
         return Overlap(*np.divmod(cells, width), counts[cells])
     cells, cell = np.unique(keys, return_inverse=True)
     return Overlap(*np.divmod(cells, width), np.bincount(cell, weights))
+
+
+def overlap_of_labels(first: np.ndarray, second: np.ndarray) -> Overlap:
+    """Cross two T × N arrays where neither is -1; no temporary is larger than a snapshot."""
+    parts = []
+    for rows, columns in zip(np.atleast_2d(first), np.atleast_2d(second), strict=True):
+        both = (rows >= 0) & (columns >= 0)
+        parts.append(overlap_of(rows[both], columns[both]))
+    return overlap_of(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def match(overlap: np.ndarray) -> np.ndarray:
@@ -43,14 +52,14 @@ def match(overlap: np.ndarray) -> np.ndarray:
 
 def match_cells(overlap: Overlap) -> Overlap:
     """The matched cells: exactly among the largest labels, and greedily among any beyond them."""
-    (rows, row), (columns, column) = (_by_size(side, overlap.count) for side in overlap[:2])
+    (rows, row), (columns, column) = (_by_size(side, overlap.mass) for side in overlap[:2])
     large = np.flatnonzero((row < MAX_EXACT) & (column < MAX_EXACT))
     matrix = np.zeros((min(rows, MAX_EXACT), min(columns, MAX_EXACT)))
-    matrix[row[large], column[large]] = overlap.count[large]
+    matrix[row[large], column[large]] = overlap.mass[large]
     chosen = large[match(matrix)[row[large]] == column[large]].tolist() if large.size else []
     taken_rows, taken_columns = set(row[chosen]), set(column[chosen])
     free = np.flatnonzero(~np.isin(row, row[chosen]) & ~np.isin(column, column[chosen]))
-    for cell in free[np.argsort(-overlap.count[free], kind="stable")]:
+    for cell in free[np.argsort(-overlap.mass[free], kind="stable")]:
         if row[cell] not in taken_rows and column[cell] not in taken_columns:
             chosen.append(cell)
             taken_rows.add(row[cell])

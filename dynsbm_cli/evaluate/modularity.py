@@ -16,7 +16,7 @@ def modularity(network: Network, labels: np.ndarray) -> np.ndarray:
     for more, *sides in network.map_shards(partial(_shard_sums, labels, network.directed)):
         inside += more
         for total, side in zip((sent, received), sides, strict=True):
-            total[side.row, side.column] += side.count
+            total[side.row, side.column] += side.mass
     ties = sent.sum(1)
     if not network.directed:
         sent = received = (sent + received) / 2
@@ -30,7 +30,7 @@ def _shard_sums(
     """Ties inside blocks by snapshot; ties sent and ties received by snapshot and block."""
     source, target, snapshot, weight = shard_ties(shard, directed)
     sender, receiver = labels[snapshot, source], labels[snapshot, target]
-    counted = ((sender >= 0) & (receiver >= 0)) * (weight if np.size(weight) else 1.0)
+    counted = ((sender >= 0) & (receiver >= 0)) * (weight if shard.weights.size else 1.0)
     inside = np.bincount(snapshot, counted * (sender == receiver), len(labels))
     sent, received = (overlap_of(snapshot, end.clip(0), counted) for end in (sender, receiver))
     return inside, sent, received

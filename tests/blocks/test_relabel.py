@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 
-from dynsbm_cli.blocks.relabel import Posterior, align_labels, align_posteriors, align_to
+from dynsbm_cli.blocks.relabel import Posterior, align_labels, align_posteriors, renaming_to
 from dynsbm_cli.evaluate.agreement import misclustering
 
 
@@ -29,9 +29,9 @@ def test_a_new_block_gets_a_new_label_unless_K_forbids():
     assert align_labels(labels.clip(max=1), 2)[2].tolist() == [0, 0, 1, -1, -1]
 
 
-def test_align_to_takes_the_reference_names_and_numbers_the_rest_after_them():
+def test_renaming_takes_the_reference_names_and_numbers_the_rest_after_them():
     labels, reference = np.array([[0, 0, 1, 2, -1]]), np.array([[3, 3, 0, -1, 1]])
-    assert align_to(labels, reference, 4).tolist() == [[3, 3, 0, 4, -1]]
+    assert renaming_to(labels, reference, 3, 4).tolist() == [3, 0, 4]
 
 
 def test_algorithm_3_minimises_the_divergence_between_neighbouring_snapshots():
