@@ -128,11 +128,11 @@ def spread(network: Network, state: State, until: range | None = None) -> State:
                 range(min(known.start, new.start), max(known.stop, new.stop)),
                 now.habits,
             )
-    _place_unreached(network, labels[until.start : until.stop])
+    place_unreached(network, labels[until.start : until.stop])
     return begin(network, labels, state.K, habits, until)
 
 
-def _place_unreached(network: Network, labels: np.ndarray) -> None:
+def place_unreached(network: Network, labels: np.ndarray) -> None:
     """A node that no evidence reaches joins the largest block, of its own side if there are two."""
     for side in np.split(labels, [network.first_target] if network.first_target else [], axis=1):
         # A label found late serves the times before, and one found early the times after.

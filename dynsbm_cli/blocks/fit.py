@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from dynsbm_cli.blocks import em
 from dynsbm_cli.blocks.choose_k import choose_k, generous_anchor
-from dynsbm_cli.blocks.counts import BlockCounts, block_sizes, count_blocks
+from dynsbm_cli.blocks.counts import BlockCounts, count_blocks
 from dynsbm_cli.blocks.habits import chance_repeats, weight_unit
 from dynsbm_cli.blocks.merges import merge_down, rename
 from dynsbm_cli.blocks.model import CHANGED, Habits, Smoothing
 from dynsbm_cli.blocks.rates import step_variance_of
-from dynsbm_cli.blocks.relabel import align_labels
+from dynsbm_cli.blocks.relabel import align_labels, match
 from dynsbm_cli.blocks.search import SWEEP_LIMIT, best_start, improve, snapshot_at
 from dynsbm_cli.blocks.starts import best_anchor
 from dynsbm_cli.blocks.sweep import Posteriors
@@ -65,19 +65,25 @@ class BlockFit:
         return float(np.exp(-self.habits.hazard))
 
 
-def fit_blocks(network: Network, options: FitOptions, start: np.ndarray | None = None) -> BlockFit:
-    """`start` is T × N labels to begin from, with -1 where there is none."""
+def fit_blocks(
+    network: Network,
+    options: FitOptions,
+    start: np.ndarray | None = None,
+    names_from: np.ndarray | None = None,
+) -> BlockFit:
+    """Fit from the labels `start`, or else search. The blocks found are numbered to agree with
+    the labels `names_from`, or else by falling size. Both are T × N, with -1 for no label."""
     repeats = chance_repeats(network)
     # Ties repeat mostly inside blocks, so degrees alone understate the repeats due to chance.
     habits = Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network))
     if start is None:
         state, k_scores = _search(network, options, habits, repeats)
+        state = _numbered(state, names_from)
     else:
         state, k_scores = _given_start(network, options, start, habits), None
     if not options.label_memory:
-        state = em.begin(
-            network, state.labels, state.K, Habits(np.inf, 1.0, 0.0, habits.weight_unit)
-        )
+        forgetful = Habits(hazard=np.inf, weight_unit=habits.weight_unit)
+        state = em.begin(network, state.labels, state.K, forgetful)
     if state.smoothing != options.smoothing:
         state = replace(state, smoothing=options.smoothing, stopped=em.LIMITED)
     return replace(finish(network, replace(state, sweeps=0), options, repeats), k_scores=k_scores)
@@ -98,24 +104,31 @@ def _search(
         state = improve(network, em.settle(network, state, SWEEP_LIMIT), options.seed + 1)
     if state is not settled:  # how far to trust ties was learnt on other labels
         state = replace(state, stopped=em.LIMITED)
-    return _largest_first(state), k_scores
+    return state, k_scores
 
 
-def _largest_first(state: em.State) -> em.State:
-    order = np.argsort(-block_sizes(state.labels, state.K).sum(0), kind="stable")
-    names = np.argsort(order)
+def _numbered(state: em.State, names_from: np.ndarray | None) -> em.State:
+    K = state.K
+    if names_from is None:
+        names = np.argsort(np.argsort(-state.tally.members.sum(0)[:K], kind="stable"))
+    else:
+        known = names_from >= 0
+        cells = state.labels[known].astype(np.int32) * K + names_from[known]
+        names = match(np.bincount(cells, minlength=K * K).reshape(K, K))
     return replace(state, labels=rename(state.labels, names), tally=state.tally.renamed(names))
 
 
 def _given_start(
     network: Network, options: FitOptions, start: np.ndarray, habits: Habits
 ) -> em.State:
-    given = int(start.max()) + 1
-    labels = align_labels(start, given) if options.relabel else start.copy()
-    state = em.begin(network, labels, max(given, options.K or 1), habits)
-    if (labels < 0).any():
-        state = em.spread(network, state)
-    return merge_down(state, options.K or given)
+    K = max(int(start.max()) + 1, options.K or 1)
+    labels = align_labels(start, K) if options.relabel else start.copy()
+    if (network.active() & (labels < 0)).any():
+        state = em.spread(network, em.begin(network, labels, K, habits))
+    else:
+        em.place_unreached(network, labels)
+        state = em.begin(network, labels, K, habits)
+    return merge_down(state, options.K or K)
 
 
 def finish(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.blocks.rates import smooth_rates
+from dynsbm_cli.blocks.rates import pair_classes, smooth_rates, smooth_shares
 
 
 class Habits(NamedTuple):
@@ -103,9 +103,8 @@ def estimate(tally: Tally, windows: np.ndarray, smoothing: Smoothing) -> tuple[M
         mean, square = ((rates * x) @ mass[way][:, :, None] for x in (logs, logs * logs))
         model.moments[:, way, :K] = np.concatenate([mean, square - mean**2], axis=2)
 
-    members = tally.members[:, :K].astype(float) + 0.5 / R
-    everyone = np.broadcast_to(members.sum(1, keepdims=True), members.shape)
-    model.shares[:, :K] = _shares(smooth_rates(members, everyone, windows, smoothing.shares).rates)
+    sizes = tally.members[:, :K].astype(float)
+    model.shares[:, :K] = smooth_shares(sizes, windows, smoothing.shares)[0]
     model.arrivals[:K] = _shares(tally.arrivals[:K] + 1)
     return model, complexity
 
@@ -124,9 +123,7 @@ def _smooth_affinity(
     """Each block pair's ties relative to chance, as a smooth path."""
     R, K, _ = ties.shape
     affinity, complexity = np.empty(ties.shape, np.float32), 0.0
-    inside = np.eye(K, dtype=bool)
-    for cells in (inside, ~inside if directed else np.triu(~inside)):
-        once = 0.5 if cells is inside and not directed else 1.0
+    for cells, once in zip(pair_classes(K, directed), (1 if directed else 0.5, 1), strict=True):
         counts, exposure = (once * x[:, cells].astype(float) for x in (ties, by_chance))
         # One imagined tie at the typical affinity keeps an empty block ready for members.
         typical = max((counts.sum() + 1) / (exposure.sum() + 1), 1e-3)

@@ -54,6 +54,22 @@ def smooth_rates(
     return RatePaths(pooled * np.exp(path), step_variance, complexity)
 
 
+def smooth_shares(
+    sizes: np.ndarray, windows: np.ndarray, step_variance: float | None
+) -> tuple[np.ndarray, float]:
+    """π from the blocks' sizes (T × K), and the variance of its log's steps."""
+    sizes = sizes + 0.5 / len(sizes)
+    everyone = np.broadcast_to(sizes.sum(1, keepdims=True), sizes.shape)
+    shares, step_variance, _ = smooth_rates(sizes, everyone, windows, step_variance)
+    return shares / shares.sum(1, keepdims=True), step_variance
+
+
+def pair_classes(K: int, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the pairs inside blocks and between them, each pair once. They vary differently."""
+    inside = np.eye(K, dtype=bool)
+    return inside, ~inside if directed else np.triu(~inside)
+
+
 def _best_step_variance(counts: np.ndarray, flat: np.ndarray, gaps: np.ndarray) -> float:
     some = slice(None, None, counts.shape[1] // _SERIES_CONSULTED + 1)
     counts, flat = counts[:, some], flat[:, some] + 1e-300

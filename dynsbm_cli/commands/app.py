@@ -11,6 +11,8 @@ from dynsbm_cli.commands.options import with_shared_options
 # "fit-dpl" is the function `fit_dpl` in `commands/fit_dpl.py`. Help lists them in this order.
 COMMANDS: list[str] = [
     # One line each.
+    "fit-dpl",
+    "init",
     "relabel",
     "simulate",
     "score",

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from dynsbm_cli.commands.options import MODEL, BlockCount, Edges, RunOptions, option
+from dynsbm_cli.commands.session import session
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from dynsbm_cli.tables.run import Run
+
+
+def _penalty(what: str) -> Any:
+    return option(MODEL, f"Penalty on steps of {what}; learnt by default.", min=0, metavar="X")
+
+
+def fit_dpl(
+    edges: Edges,
+    reading: ReadOptions,
+    running: RunOptions,
+    K: BlockCount = None,
+    resume: Annotated[
+        Path | None,
+        option(MODEL, "Update this run, or start it; the default --out.", metavar="RUN"),
+    ] = None,
+    init: Annotated[
+        Path | None, option(MODEL, "Start from these labels.", metavar="LABELS")
+    ] = None,
+    label_memory: Annotated[
+        bool | None,
+        option(
+            MODEL,
+            "Let a node's past and future inform its label (the default).",
+            "--label-memory/--no-label-memory",
+        ),
+    ] = None,
+    chi1: Annotated[float | None, _penalty("the blocks' log shares")] = None,
+    chi2: Annotated[float | None, _penalty("the log rates")] = None,
+    iterations: Annotated[
+        int | None, option(MODEL, "Most sweeps after the start; 30.", min=1, metavar="M")
+    ] = None,
+    posteriors: Annotated[
+        bool, option(MODEL, "Write every label's probability.", "--posteriors")
+    ] = False,
+) -> None:
+    """Find the groups, who moved, and how ties between groups changed.
+
+    Example: dynsbm fit-dpl edges.csv --K 4 --window 1w
+    """
+    with session(replace(running, out=running.out or resume)) as job:
+        from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
+        from dynsbm_cli.blocks.resume import fingerprints, resume_fit
+        from dynsbm_cli.blocks.trajectories import smooth_trajectories
+        from dynsbm_cli.network.limits import check_blocks
+        from dynsbm_cli.report import blocks as words
+        from dynsbm_cli.tables.block_tables import fit_state, fit_tables, load_earlier
+
+        model: dict[str, Any] = {"K": K, "label_memory": label_memory, "chi1": chi1, "chi2": chi2}
+        if run := _earlier_run(resume):
+            from dynsbm_cli.tables.earlier import options_from_run
+
+            reading, model = options_from_run(run, reading), _agreed(model, run.info["model"])
+        model["label_memory"] = model["label_memory"] is not False
+        options = FitOptions(
+            **model, seed=running.seed, iterations=iterations, posteriors=posteriors
+        )
+
+        network = job.read(edges, reading)
+        start = job.labels(init, network) if init and not run else None
+        check_blocks(network, max(options.K or 0, start.K if start else 0) or None)
+        info: dict[str, Any] = {}
+        with job.timed("fit"):
+            if run:
+                resumed = resume_fit(network, options, load_earlier(run, network))
+                fit, searched = resumed.fit, resumed.searched_ties
+                info["resumed"] = {"past_labels": resumed.past_labels, "revised": resumed.revised}
+                job.summary.append(words.describe_resumption(network, resumed))
+            else:
+                fit = fit_blocks(network, options, start.labels if start else None)
+                searched = network.tie_counts.sum()
+
+        paths = smooth_trajectories(network, fit.counts, options.smoothing)
+        findings = [*words.describe_blocks(network, fit), words.describe_ending(fit)]
+        scalars = words.fitted_scalars(fit, paths) | {"searched_ties": searched}
+        info |= {"K": fit.K, "model": model | {"K": fit.K}, "fit": scalars, "findings": findings}
+        state = fit_state(fit) | {"fingerprints": fingerprints(network)}
+        job.finish(fit_tables(network, fit, paths), info, state, findings)
+
+
+def _earlier_run(folder: Path | None) -> Run | None:
+    """None on the first night, when there is nothing there yet."""
+    from dynsbm_cli.tables.run import load_run
+
+    if not folder or not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return None
+    run = load_run(folder)
+    if run.info["command"] != "fit-dpl":
+        raise InputError(f"{folder} is a run of {run.info['command']}; resume one of fit-dpl.")
+    return run
+
+
+def _agreed(given: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:
+    for name, value in given.items():
+        if value is not None and value != earlier[name]:
+            then = "learnt" if earlier[name] is None else earlier[name]
+            raise InputError(
+                f"--{name.replace('_', '-')} {value} contradicts the run, where it is {then}; "
+                "leave it out, or fit afresh."
+            )
+    return dict(earlier)
