@@ -18,7 +18,8 @@ _BLAS_THREADS = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-_SECONDS_TO_UNWIND = 0.6
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SECONDS_TO_UNWIND = 0.5
 
 
 def main() -> NoReturn:
@@ -73,7 +74,7 @@ class _Stop:
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake)
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._unwind)
         threading.Thread(target=self._enforce, daemon=True).start()
@@ -85,7 +86,8 @@ class _Stop:
             raise KeyboardInterrupt
 
     def _enforce(self) -> None:
-        number = os.read(self._signals, 1)[0]
+        while (number := os.read(self._signals, 1)[0]) not in _STOP_SIGNALS:
+            pass
         time.sleep(_SECONDS_TO_UNWIND)
         os._exit(128 + number)
 

@@ -26,6 +26,23 @@ def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return read_only(offsets), read_only(data)
 
 
+def text_words(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of a string array, and the `words_of` its bytes."""
+    offsets, data = text_buffers(text)
+    padded = np.concatenate([data[: offsets[-1]], np.zeros(16, np.uint8)])
+    return offsets, read_only(words_of(padded))
+
+
+def words_of(data: np.ndarray) -> np.ndarray:
+    """A view with the 8 bytes from each position as one number, for kernels to load at once."""
+    return np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+
+
+def is_filled(text: pa.Array) -> np.ndarray:
+    offsets = text_buffers(text)[0]
+    return offsets[1:] > offsets[:-1]
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """Arrow's arrays are read-only; if all are, a kernel compiles once."""
     view = array.view()
@@ -53,9 +70,12 @@ def tidy(text: pa.Array) -> pa.Array:
 
 def plain_integers(text: pa.Array) -> np.ndarray | None:
     """The integers, if all of `text` is written as integers print: 7, not 007, +7 or 7.0."""
-    numbers = np.empty(len(text), np.int64)
-    plain = not text.null_count and _parse_integers(*text_buffers(text), numbers)
-    return numbers if plain else None
+    if text.null_count or (len(text) and not text[0].as_py().lstrip("-").isdigit()):
+        return None
+    offsets, words = text_words(text)
+    groups = min(-(-int(np.diff(offsets).max(initial=0)) // 8), 3)
+    numbers, spare = np.empty(len(text), np.int64), np.empty(len(text), np.uint64)
+    return numbers if _parse_integers(offsets, words, groups, spare, numbers) else None
 
 
 def simplest(text: pa.Array) -> pa.Array:
@@ -74,29 +94,38 @@ def _is_trimmed(offsets: np.ndarray, data: np.ndarray) -> bool:
 
 
 @kernel
-def _parse_integers(offsets: np.ndarray, data: np.ndarray, numbers: np.ndarray) -> bool:
-    one, ten = np.uint64(1), np.uint64(10)
+def _parse_integers(
+    offsets: np.ndarray, words: np.ndarray, groups: int, spare: np.ndarray, numbers: np.ndarray
+) -> bool:
+    """Eight digits at a time, in loops without branches, so that they vectorise."""
+    U = np.uint64
+    faults, signed = U(0), False
     for row in range(len(numbers)):
-        first, end = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        if first == end:
-            return False
-        negative = data[first] == 45
-        first += np.uint64(negative)
-        if first == end or end - first > 19:
-            return False
-        if data[first] == 48 and (negative or end - first > one):
-            return False
-        value = np.uint64(0)
-        while first < end:
-            digit = np.uint64(data[first]) - np.uint64(48)
-            if digit >= ten:
-                return False
-            value = value * ten + digit
-            first += one
-        if np.int64(value) < 0:
-            return False
-        numbers[row] = -np.int64(value) if negative else np.int64(value)
-    return True
+        spare[row] = words[np.uint32(offsets[row])]
+    for row in range(len(numbers)):
+        size, lead = offsets[row + 1] - offsets[row], spare[row] & U(0xFF)
+        negative = lead == U(45)
+        leading_zero = ((lead == U(48)) & (size > 1)) | (spare[row] & U(0xFFFF) == U(0x302D))
+        faults |= U((size <= negative) | (size > 19 + negative) | leading_zero)
+        signed |= negative
+        numbers[row] = 0
+    for after in range(8 * groups - 8, -8, -8):  # digits to the right of this group
+        if groups > 1:
+            for row in range(len(numbers)):
+                spare[row] = words[np.uint32(max(offsets[row], offsets[row + 1] - after - 8))]
+        for row in range(len(numbers)):
+            left = offsets[row + 1] - offsets[row] - after
+            word = spare[row] ^ U(0x3030303030303030)
+            word ^= U(0x1D) * U((word & U(0xFF) == U(0x1D)) & (left <= 8))  # a sign counts as 0
+            word = word << U(64 - 8 * min(left, 8) & 63) if left > 0 else U(0)
+            faults |= (word | word + U(0x0606060606060606)) & U(0xF0F0F0F0F0F0F0F0)
+            word = word * U(10 << 8 | 1) >> U(8) & U(0x00FF00FF00FF00FF)
+            word = word * U(100 << 16 | 1) >> U(16) & U(0x0000FFFF0000FFFF)
+            numbers[row] = U(numbers[row]) * U(10**8) + (word * U(10_000 << 32 | 1) >> U(32))
+    for row in range(len(numbers) if signed or groups > 2 else 0):
+        faults |= U(numbers[row] < 0)
+        numbers[row] *= -1 if words[np.uint32(offsets[row])] & U(0xFF) == U(45) else 1
+    return faults == 0
 
 
 def positions_in(ids: pa.Array, wanted: pa.Array) -> np.ndarray:

@@ -8,7 +8,10 @@ import threading
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.network.ids import words_of
+from dynsbm_cli.runtime.jit import inline_kernel, kernel
+
+_MIXER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 
 
 class Interner:
@@ -16,19 +19,20 @@ class Interner:
 
     def __init__(self) -> None:
         self.count = 0
-        self.offsets = np.zeros(1 << 10, np.int64)
-        self.data = np.empty(1 << 14, np.uint8)
-        self._slots = np.zeros(4 * len(self.offsets), np.uint64)  # a hash, then the number + 1
+        self.offsets = np.zeros(1 << 16, np.int64)
+        self.data = np.empty(1 << 18, np.uint8)
+        self._slots = np.zeros(2 * len(self.offsets), np.uint64)  # a hash, then the number + 1
         self._lock = threading.Lock()
 
-    def codes(self, offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+    def codes(self, offsets: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """The number of each string, given as `text_words`."""
         hashes, codes = np.empty(len(offsets) - 1, np.uint32), np.empty(len(offsets) - 1, np.int32)
-        _hash(offsets, data, hashes)
+        _hash(offsets, words, hashes)
         row = 0
         with self._lock:
             while True:
-                table = self._slots, self.offsets, self.data, self.count
-                row, self.count = _intern(offsets, data, hashes, row, *table, codes)
+                table = self._slots, self.offsets, words_of(self.data), self.count
+                row, self.count = _intern(offsets, words, hashes, row, *table, codes)
                 if row == len(codes):
                     return codes
                 self._grow()
@@ -42,54 +46,64 @@ class Interner:
         _rehash(slots, self._slots)
 
 
+@inline_kernel
+def _leading(word: np.uint64, size: np.uint64) -> np.uint64:
+    """The word without the bytes that lie past a string's end."""
+    return word << np.uint64(64) - np.uint64(8) * min(size, np.uint64(8))
+
+
 @kernel
-def _hash(offsets: np.ndarray, data: np.ndarray, hashes: np.ndarray) -> None:
+def _hash(offsets: np.ndarray, words: np.ndarray, hashes: np.ndarray) -> None:
+    U = np.uint64
     for row in range(len(hashes)):
-        state = np.uint64(0)
-        for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            state = state * np.uint64(257) + data[position] + np.uint64(1)
-        state ^= state >> np.uint64(29)
-        hashes[row] = state * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+        state, first, end = U(0), U(offsets[row]), U(offsets[row + 1])
+        while first < end:
+            state ^= _leading(words[first], end - first)
+            state = (state ^ state >> U(32)) * U(_MIXER)
+            first += U(8)
+        hashes[row] = (state ^ state >> U(29)) * U(_MIXER) >> U(32)
 
 
 @kernel
 def _intern(
     offsets: np.ndarray,
-    data: np.ndarray,
+    words: np.ndarray,
     hashes: np.ndarray,
     first_row: int,
     slots: np.ndarray,
     known_offsets: np.ndarray,
-    known_data: np.ndarray,
+    known_words: np.ndarray,
     count: int,
     codes: np.ndarray,
 ) -> tuple[int, int]:
     """Number rows until the table is full. Returns the next row and the new count."""
-    one, half, mask = np.uint64(1), np.uint64(32), np.uint64(len(slots) - 1)
-    for row in range(first_row, len(codes)):
-        first, size = np.uint64(offsets[row]), np.uint64(offsets[row + 1] - offsets[row])
-        tag = np.uint64(hashes[row])
+    U = np.uint64
+    mask = U(len(slots) - 1)
+    for row in range(max(first_row, 0), len(codes)):
+        first, size = U(offsets[row]), U(offsets[row + 1] - offsets[row])
+        tag = U(hashes[row])
         slot = tag & mask
         while slots[slot]:
-            if slots[slot] >> half == tag:
-                code = (slots[slot] & np.uint64(0xFFFFFFFF)) - one
-                known, same = np.uint64(known_offsets[code]), np.uint64(0)
-                if np.uint64(known_offsets[code + one]) - known == size:
-                    while same < size and known_data[known + same] == data[first + same]:
-                        same += one
-                    if same == size:
-                        codes[row] = code
-                        break
-            slot = (slot + one) & mask
+            if slots[slot] >> U(32) == tag:
+                code = (slots[slot] & U(0xFFFFFFFF)) - U(1)
+                known, done = U(known_offsets[code]), U(0)
+                different = U(known_offsets[code + U(1)]) - known != size
+                while done < size and not different:
+                    changed = words[first + done] ^ known_words[known + done]
+                    different, done = _leading(changed, size - done) != 0, done + U(8)
+                if not different:
+                    codes[row] = code
+                    break
+            slot = (slot + U(1)) & mask
         else:
-            known = np.uint64(known_offsets[count])
-            if count + 1 == len(known_offsets) or known + size > len(known_data):
+            known = U(known_offsets[count])
+            if count + 1 == len(known_offsets) or known + size > len(known_words):
                 return row, count
-            for position in range(size):
-                known_data[known + position] = data[first + position]
+            for byte in range(U(0), size, U(8)):
+                known_words[known + byte] = words[first + byte]
             codes[row] = count
             count += 1
-            known_offsets[count], slots[slot] = known + size, tag << half | np.uint64(count)
+            known_offsets[count], slots[slot] = known + size, tag << U(32) | U(count)
     return len(codes), count
 
 

@@ -5,15 +5,16 @@ other integers and text are interned. Once all are known, the codes in use are r
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.network.ids import read_only, simplest, text_buffers
+from dynsbm_cli.network.ids import read_only, simplest, text_words
 from dynsbm_cli.network.interner import Interner
 from dynsbm_cli.runtime.jit import kernel
 
-Ids = np.ndarray | pa.Array
+Ids: TypeAlias = np.ndarray | pa.Array
 """Integers, or tidy text."""
 
 _SMALL, _WIDE, _TEXT = range(3)
@@ -37,23 +38,24 @@ class IdBook:
 
     def __init__(self, bipartite: bool) -> None:
         self._wide, self._text = Interner(), Interner()
+        self._largest = [0]  # of the small integers in each batch
         self._used: list[list[np.ndarray]] = [[] for _ in range(1 + bipartite)]
 
     def encode(self, *columns: Ids) -> tuple[int, list[np.ndarray]]:
         """One space for all `columns`, so that equal codes mean equal ids, and their codes."""
         if not all(isinstance(column, np.ndarray) for column in columns):
-            return _TEXT, [self._text.codes(*text_buffers(_as_text(ids))) for ids in columns]
-        if all(ids.min(initial=0) >= 0 and ids.max(initial=0) < _SMALL_LIMIT for ids in columns):
+            return _TEXT, [self._text.codes(*text_words(_as_text(ids))) for ids in columns]
+        largest = max(int(ids.max(initial=0)) for ids in columns)
+        if largest < _SMALL_LIMIT and min(ids.min(initial=0) for ids in columns) >= 0:
+            self._largest.append(largest)
             return _SMALL, [ids.astype(np.int32, copy=False) for ids in columns]
-        offsets = read_only(np.arange(0, 8 * len(columns[0]) + 1, 8, dtype=np.int32))
-        words = (ids.astype(np.int64, copy=False).view(np.uint8) for ids in columns)
-        return _WIDE, [self._wide.codes(offsets, read_only(data)) for data in words]
+        return _WIDE, [self._wide.codes(*text_words(_as_bytes(ids))) for ids in columns]
 
     def close(self) -> None:
         """Call between the last `encode` and the first `mark`."""
         for used in self._used:
-            sizes = _SMALL_LIMIT, self._wide.count, self._text.count
-            used += [np.zeros(size, bool) for size in sizes]  # untouched pages cost nothing
+            sizes = max(self._largest) + 1, self._wide.count, self._text.count
+            used += [np.zeros(size, bool) for size in sizes]
 
     def mark(self, side: int, space: int, codes: np.ndarray) -> None:
         _mark(read_only(codes), self._used[side % len(self._used)][space])
@@ -87,10 +89,17 @@ def _as_text(ids: Ids) -> pa.Array:
     return pa.array(ids).cast(pa.string()) if isinstance(ids, np.ndarray) else ids
 
 
+def _as_bytes(integers: np.ndarray) -> pa.Array:
+    offsets = np.arange(0, 8 * len(integers) + 1, 8, dtype=np.int32)
+    buffers = map(pa.py_buffer, (offsets, integers.astype(np.int64, copy=False)))
+    return pa.Array.from_buffers(pa.binary(), len(integers), [None, *buffers])
+
+
 def _rank(parts: list[Ids]) -> tuple[pa.Array, np.ndarray]:
     """The distinct ids in order, and the place of each given one among them."""
     if isinstance(parts[0], np.ndarray):
-        distinct, ranks = np.unique(np.concatenate(parts), return_inverse=True)
+        integers: np.ndarray = np.concatenate(parts)
+        distinct, ranks = np.unique(integers, return_inverse=True)
         return pa.array(distinct), ranks
     import pyarrow.compute as pc
 

@@ -22,7 +22,7 @@ class Packed:
         if column.size and np.count_nonzero(changes) <= column.size // 16:
             firsts = np.append(0, np.flatnonzero(changes) + 1)
             return cls(*map(scratch.keep, (column[firsts], np.diff(firsts, append=column.size))))
-        if column.size > 1 << 16 and len(np.unique(column[: 1 << 14])) < 1 << 12:
+        if column.size > 1 << 16 and np.count_nonzero(np.diff(np.sort(column[:4096]))) < 2048:
             encoded = pa.array(column).dictionary_encode()
             values, codes = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
             narrow = codes.astype(np.min_scalar_type(len(values)))

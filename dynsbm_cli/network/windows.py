@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -114,14 +115,15 @@ def _core(tally: _Tally) -> slice:
     low = int(np.searchsorted(running, few, "right"))
     high = int(np.searchsorted(running, running[-1] - few))
     gaps = np.diff(keys)
-    usual_gap = gaps[low:high].min() if low < high else gaps.min(initial=1 << 58)
+    usual_gap = gaps[low:high].min() if low < high else 1
     far = np.flatnonzero(gaps > max(keys[high] - keys[low], 10 * int(usual_gap)))
     return slice(far[far < low].max(initial=-1) + 1, far[far >= high].min(initial=len(gaps)) + 1)
 
 
 def _own_grid(clock: Clock, distinct: _Tally) -> tuple[Grid | None, bool]:
     """The coarsest grid that the times lie on, and whether it should give the snapshots."""
-    ticks = distinct.keys[_core(distinct)]
+    usual = distinct.keys[_core(distinct)]
+    ticks = usual if len(usual) > 1 else distinct.keys
     if len(ticks) < 2:
         return None, False
     wall, origin = clock.wall(ticks), int(ticks[0])
@@ -171,19 +173,27 @@ def _usual_grids(clock: Clock) -> Iterator[Grid]:
 
 
 def _finest_usual(times: Times, grids: list[Grid]) -> Grid:
-    """The finest with few enough snapshots, or a coarser one that has just as many."""
-    best, snapshots = None, 0
-    for grid in grids:
-        keys = (tally := _tally(times, grid.index, _MOST_CHOSEN)).keys
-        if best and len(keys) < snapshots:
-            break
-        if len(keys) <= _MOST_CHOSEN and np.ptp(keys[_core(tally)]) < limits.MAX_WINDOWS:
-            best, snapshots = grid, len(keys)
-            if not grid.clock.calendar and grid.step >= 10**grid.clock.digits:
-                break
-            if grid.clock.calendar and snapshots == 1 and grid.step == DAY:
-                break
-    return best or grids[-1]
+    """The finest with few enough snapshots."""
+    for number, grid in enumerate(grids):
+        tally = _tally(times, grid.index, _MOST_CHOSEN)
+        few = len(tally.keys) <= _MOST_CHOSEN
+        if few and np.ptp(tally.keys[_core(tally)]) < limits.MAX_WINDOWS:
+            return _coarsest_alike(tally, grids[number:])
+    return grids[-1]
+
+
+def _coarsest_alike(tally: _Tally, grids: list[Grid]) -> Grid:
+    """A job that logs once a day should get days, not seconds that are nearly all empty."""
+    clock, snapshots = grids[0].clock, len(tally.keys)
+    ends = np.append(tally.first, tally.last)
+    # Numbers coarsen only up to whole ones, and a lone snapshot only up to a day.
+    longest = 10**clock.digits if not clock.calendar else DAY if snapshots == 1 else None
+
+    def alike(grid: Grid) -> bool:
+        too_long = longest and (grid.months or grid.step > longest)
+        return not too_long and len(np.unique(grid.index(ends))) == snapshots
+
+    return [grids[0], *takewhile(alike, grids[1:])][-1]
 
 
 def _timeline(grid: Grid, tally: _Tally, wishes: Windowing) -> Timeline:

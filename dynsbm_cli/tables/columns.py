@@ -60,7 +60,7 @@ class _Guess:
     chosen: dict[str, int]
 
     def __post_init__(self) -> None:
-        self.keys = list(map(names.key, self.source.names or ["?"] * self.source.width))
+        self.keys = list(map(names.key, self.source.names or [])) or ["?"] * self.source.width
         self.sample = cache(partial(_sample_text, self.source))
 
     def free(self, wanted: set[str] | None = None) -> list[int]:
@@ -85,7 +85,7 @@ class _Guess:
 
     def time(self) -> None:
         if "time" not in self.chosen:
-            found = self.times_by_name() or self.times_by_value() or self.third_column()
+            found = self.times_by_name() or self.times_by_value(*self.free()) or self.third_column()
             if len(found) != 1:
                 cause = "several could be" if found else "none is clearly"
                 raise self.doubt(f"{cause} the time", "--time")
@@ -98,21 +98,21 @@ class _Guess:
 
     def times_by_name(self) -> list[int]:
         found = next(filter(None, map(self.free, names.TIMES)), [])
-        if len(found) > 1:
-            found = [at for at in found if not names.mostly(names.is_time_of_day, self.sample(at))]
-        elif found and self.keys[found[0]] not in names.TIMES[0]:
-            return self.times_by_value() or found  # a full date says more than its day or year
+        if len(found) > 1:  # a date beside a time of day, or beside a full timestamp
+            found = [at for at in found if self.times_by_value(at)] or found
+            return [at for at in found if self.keys[at] != "date"] or found
+        if found and self.keys[found[0]] not in names.TIMES[0]:
+            return self.times_by_value(*self.free()) or found  # a date says more than its year
         return found
 
-    def times_by_value(self) -> list[int]:
-        free = self.free()
+    def times_by_value(self, *free: int) -> list[int]:
         found = [at for at in free if names.mostly(names.is_date, self.sample(at))]
         found = found or [at for at in free if names.mostly(_is_unix_time, self.sample(at))]
         return [] if len(found) > 1 and self.source.width == 3 and 2 in found else found
 
     def third_column(self) -> list[int]:
         """The last of three, unless its name or the values speak against it."""
-        free = self.free()
+        free = [at for at in self.free() if any(self.sample(at))]
         if len(free) != 1 + sum(role not in self.chosen for role in ROLES[:2]):
             return []
         last = self.sample(free[-1])

@@ -69,7 +69,8 @@ class _Fields:
     def __init__(self, text: pa.Array) -> None:
         import pyarrow.compute as pc
 
-        found = pc.extract_regex(pc.ascii_lower(text), _PATTERN)
+        dashed = pc.replace_substring_regex(text, r"^(\d{4})(\d\d)(\d\d)([T _])", r"\1-\2-\3\4")
+        found = pc.extract_regex(pc.ascii_lower(dashed), _PATTERN)
         self._parts = {
             field.name: part.fill_null("").dictionary_encode()
             for field, part in zip(found.type, found.flatten(), strict=True)

@@ -34,7 +34,7 @@ class TextBlocks:
     def _utf8(self) -> Iterator[bytes]:
         decoder = None
         while block := self._read(BLOCK_BYTES):
-            if not self.encoding and (not block.isascii() or b"\0" in block[:_SAMPLE_BYTES]):
+            if not self.encoding and (not block.isascii() or _is_wide(block)):
                 self.encoding = self._detect(block)
             if self.encoding in (None, "utf-8"):
                 yield block
@@ -50,11 +50,11 @@ class TextBlocks:
     def _detect(self, block: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        wide = b"\0" in block[:_SAMPLE_BYTES]
+        wide = _is_wide(block)
         candidates = _WIDE if wide else _NARROW
-        sample = block[:_SAMPLE_BYTES] if wide else block[: whole_rows(block) or None]
-        if len(block) < BLOCK_BYTES and not wide:
-            sample = block
+        sample = block[:_SAMPLE_BYTES] if wide else block
+        if len(sample) == BLOCK_BYTES:  # it may end within a character
+            sample = block.rstrip(bytes(range(128, 256)))
         found = from_bytes(sample, cp_isolation=candidates, threshold=0.5 if wide else 100)
         possible = [match.encoding for match in found]
         if not possible:
@@ -63,6 +63,12 @@ class TextBlocks:
                 "name its encoding with --encoding."
             )
         return _known(possible[0] if wide else min(possible, key=candidates.index))
+
+
+def _is_wide(block: bytes) -> bool:
+    """Delimiters, digits and line ends have zero bytes in UTF-16 and UTF-32."""
+    head = block[:1024]
+    return 10 * head.count(0) > len(head) or head.startswith(codecs.BOM_UTF16)
 
 
 def whole_rows(block: bytes, open_quote: int = 0) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from dynsbm_cli.network.ids import is_filled
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.batch import Batch, Column, shown
 from dynsbm_cli.tables.decoding import TextBlocks, whole_rows
@@ -52,7 +53,6 @@ class Delimited:
             "delimiter": delimiter_name(self._layout.dialect.delimiter),
             "encoding": self._text.encoding or "utf-8",
             "header": self.names is not None,
-            "skipped_at_top": dict(+self._layout.skipped),
         }
 
     def kind(self, position: int) -> pa.DataType:
@@ -63,14 +63,16 @@ class Delimited:
 
     def batches(self, positions: list[int]) -> Iterator[Callable[[], Batch]]:
         first = self._layout.first_line + 1
+        yield partial(
+            self._batch, [pa.array([], pa.string())] * len(positions), [], +self._layout.skipped
+        )
         for block in self._blocks:
-            ending = ord("\n" if b"\n" in block[:-1] or b"\r" not in block else "\r")
-            lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ending))
+            lines = _count_lines(block)
             yield partial(self._parse, block, first, lines, positions)
             first += lines
 
     def _parse(self, block: bytes, first: int, lines: int, positions: list[int]) -> Batch:
-        arrays = self._parse_clean(block, lines, positions)
+        arrays = self._parse_clean(block, lines, positions) if lines else None
         if arrays:
             return self._batch(arrays, range(first, first + lines), {})
         skipped: Counter = Counter()
@@ -106,18 +108,14 @@ class Delimited:
                     column_types=dict.fromkeys(wanted, pa.string()),
                     include_columns=wanted,
                     check_utf8=self._text.encoding is not None,
-                    null_values=[""],
-                    strings_can_be_null=True,
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != lines or any(column.null_count for column in table.columns):
+        columns = dict(zip(wanted, map(_whole, table.columns), strict=True))
+        if len(table) != lines or not all(is_filled(part).all() for part in columns.values()):
             return None
-        columns = [table[str(position)] for position in positions]
-        return [
-            part.chunk(0) if part.num_chunks == 1 else part.combine_chunks() for part in columns
-        ]
+        return [columns[str(position)] for position in positions]
 
     def _batch(self, arrays: list[pa.Array], lines: range | list[int], skipped: dict) -> Batch:
         name = self.name
@@ -141,6 +139,18 @@ def _suspects(delimiter: str, comments: tuple[str, ...]) -> Iterator[tuple[bytes
     yield b'"', f'{delimiter} "'.encode()
     if delimiter == " ":
         yield b"\t", b"\t"
+
+
+def _count_lines(block: bytes) -> int:
+    ending = ord("\n" if block.find(b"\n", 0, -1) >= 0 or b"\r" not in block else "\r")
+    data, step = np.frombuffer(block, np.uint8), 1 << 16  # slices that stay in the cache
+    return sum(
+        int(np.count_nonzero(data[at : at + step] == ending)) for at in range(0, len(data), step)
+    )
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _lines(block: bytes) -> list[str]:

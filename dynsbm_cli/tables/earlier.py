@@ -26,31 +26,26 @@ def options_from_run(run: Run, given: ReadOptions) -> ReadOptions:
 
     `--end` is not inherited, since the history grows; how the text is written may change too.
     """
-    read, earlier = run.info.get("input"), run.info["options"]
+    read = run.info.get("input")
     if not read:
         raise InputError(f"A {run.info['command']} run read no edge list; name the run of a fit.")
-    columns = read["files"][0]["columns"]
-    settled: dict[str, Any] = {name: read[name] for name in (*_KEPT, "origin")}
-    for role in ROLES:
-        column = columns.get(role)
-        settled[role] = column and (column["name"] or str(column["position"]))
+    earlier, columns = read["options"], read["files"][0]["columns"]
+    settled: dict[str, Any] = {name: read.get(name) or earlier[name] for name in _KEPT}
+    found = {role: column["name"] or str(column["position"]) for role, column in columns.items()}
     for name in (*_KEPT, *ROLES):
-        now = getattr(given, name)
-        if now and not _agrees(run, name, now, settled[name]):
+        now, then = getattr(given, name), (settled | found).get(name)
+        if now and now != earlier[name] and not _agrees(run, name, now, then):
             flag = f"--{name}" if now is True else f"--{name} {now}"
-            then = f"used --{name} {settled[name]}" if settled[name] else f"had no --{name}"
+            fact = f"used --{name} {then}" if then else f"had no --{name}"
             raise InputError(
-                f"{flag} contradicts the run, which {then}; leave it out, or fit afresh."
+                f"{flag} contradicts the run, which {fact}; leave it out, or fit afresh."
             )
     # Columns that were found unaided are found again, in whatever file holds the history now.
-    settled |= {role: getattr(given, role) or earlier.get(role) for role in ROLES}
-    inherited = {name: earlier.get(name) for name in ("delimiter", "encoding", "header")}
-    inherited |= {
-        "date_order": read["date_order"],
-        "nodes": earlier.get("nodes") and Path(earlier["nodes"]),
-    }
+    inherited = {name: earlier[name] for name in (*ROLES, "delimiter", "encoding", "header")}
+    inherited["date_order"] = read["date_order"]
+    inherited["nodes"] = earlier["nodes"] and Path(earlier["nodes"])
     settled |= {name: value for name, value in inherited.items() if getattr(given, name) is None}
-    return replace(given, **settled)
+    return replace(given, origin=read["origin"], **settled)
 
 
 def _agrees(run: Run, name: str, now: Any, then: Any) -> bool:

@@ -20,13 +20,13 @@ from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.network.windows import Windowing, cut_into_windows
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
+from dynsbm_cli.tables.account import account_of
 from dynsbm_cli.tables.edge_batches import Coded, Scan, scan_edges
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.roster import NodeFile
 from dynsbm_cli.tables.times import option_tick, settle, ticks_of
 
 _BATCH_ROWS = 900_000  # at least, for `build_network`
-_MOST_NAMED = 20
 
 
 def read_network(paths: Sequence[Path], options: ReadOptions) -> tuple[Network, dict[str, Any]]:
@@ -48,7 +48,7 @@ def read_network(paths: Sequence[Path], options: ReadOptions) -> tuple[Network, 
     network = build_network(ties, rows, numbering.ids, timeline, options.directed)
     network = replace(network, first_target=numbering.first_target)
     pa.default_memory_pool().release_unused()
-    account = _account(scan, network, rows, how)
+    account = account_of(scan, network, rows, how)
     if node_file:
         network, account["node_file"] = node_file.attach(network)
     return network, account
@@ -164,50 +164,3 @@ def _joined(parts: list[Ties]) -> Ties:
     return Ties(
         *(np.concatenate(column) for column in zip(*parts, strict=True) if column[0] is not None)
     )
-
-
-def _account(scan: Scan, network: Network, rows: int, how: str) -> dict[str, Any]:
-    options, timeline = scan.options, network.timeline
-    grid, ties = timeline.grid, int(network.tie_counts.sum())
-    dropped = {kind: scan.rows[kind] for kind in ("self_loops", "zero_weight", "outside_range")}
-    ticks = timeline.ticks
-    named = {
-        status: list(map(grid.clock.text, ticks[timeline.status == status][:_MOST_NAMED]))
-        for status in ("partial", "stray")
-    }
-    usual = grid.index(ticks[timeline.status != "stray"])
-    empty = np.setdiff1d(
-        np.arange(usual[0], usual[-1] + 1),
-        grid.index(ticks[network.tie_counts > 0]),
-        assume_unique=True,
-    )
-    return {
-        "files": scan.files,
-        "rows": {"read": scan.rows["read"], "used": ties, "repeated": rows - ties, **dropped},
-        "skipped_lines": dict(scan.skipped),
-        "nodes": network.N,
-        "snapshots": network.T,
-        "first": timeline.name(0),
-        "last": timeline.name(-1),
-        "time_unit": grid.clock.unit,
-        "timezone": grid.clock.zone,
-        "date_order": grid.clock.date_order,
-        "window": grid.window,
-        "window_from": how,
-        "origin": grid.clock.text(grid.origin),
-        "start": options.start,
-        "end": options.end,
-        "empty": options.empty or "missing",
-        "empty_windows": {
-            "count": len(empty),
-            "first": list(map(grid.clock.text, grid.start(empty[:_MOST_NAMED]))),
-        },
-        "stray_snapshots": {
-            "count": int((timeline.status == "stray").sum()),
-            "first": named["stray"],
-        },
-        "partial_snapshots": {"count": len(named["partial"]), "first": named["partial"]},
-        "directed": options.directed,
-        "bipartite": options.bipartite,
-        "weighted": options.weight is not None,
-    }

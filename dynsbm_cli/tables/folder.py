@@ -29,7 +29,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
             f"{folder} is a run in format {version}, and this version of dynsbm knows formats up "
             f"to {FORMAT_VERSION}; upgrade dynsbm."
         )
-    return info
+    return info if {"command", "files"} <= info.keys() else None
 
 
 def check_destination(folder: Path, inputs: Iterable[Path] = ()) -> None:
@@ -87,11 +87,11 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 def _run_files(folder: Path) -> list[str]:
     """The files that an earlier run put in `folder`."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return []
     if info := read_manifest(folder):
-        return [MANIFEST, *info.get("files", [])]
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not a dynsbm run; choose another --out.")
-    return []
+        return [MANIFEST, *info["files"]]
+    raise InputError(f"{folder} exists and is not a dynsbm run; choose another --out.")
 
 
 @contextmanager

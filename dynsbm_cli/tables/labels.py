@@ -13,9 +13,8 @@ from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables import names
 from dynsbm_cli.tables.batch import Source, shown
-from dynsbm_cli.tables.columns import listing
 from dynsbm_cli.tables.earlier import match_nodes
-from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on
+from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on, with_first_free
 from dynsbm_cli.tables.options import TextOptions
 from dynsbm_cli.tables.run import Run, is_run, load_run
 from dynsbm_cli.tables.times import calendar_of
@@ -42,7 +41,7 @@ def read_labels(path: Path, options: TextOptions | None = None) -> pa.Table:
 
 
 def read_grouping(path: Path, network: Network) -> Grouping:
-    """Labels for every snapshot. A row holds until the node's next, and its first from the start."""
+    """A row holds until the node's next one, and a node's first holds from the start."""
     folder = path.parent if path.name == "labels.parquet" else path
     run = load_run(folder) if is_run(folder) else None
     if run and run.info["command"] in _FITTING_COMMANDS and "labels" in run.state:
@@ -128,20 +127,14 @@ def _columns(source: Source) -> dict[str, int]:
         "time": names.TIMES[:1],
     }
     found = find_named(source, wanted | {role: [{role}] for role in ("side", "probability")})
-    free = [at for at in range(source.width) if at not in found.values()]
     if "time" not in found and source.width > 2:
-        dated = find_named(source, {"time": names.TIMES}).values()
+        position = find_named(source, {"time": names.TIMES}).get("time")
         if source.names is None:
-            dated = [
-                at for at in free if names.mostly(names.is_date, source.sample(at).to_pylist())
-            ]  # type: ignore[assignment]
-        found |= {"time": at for at in dated if at in free}
-    for role in ("node", "label"):
-        free = [at for at in free if at not in found.values()]
-        if role not in found and not free:
-            raise InputError(f"{source.name} has {listing(source)}; it needs a node and a label.")
-        found.setdefault(role, free[0] if free else 0)
-    return found
+            samples = (source.sample(at).to_pylist() for at in range(source.width))
+            dated = (at for at, values in enumerate(samples) if names.mostly(names.is_date, values))
+            position = next(dated, None)
+        found |= {} if position is None else {"time": position}
+    return with_first_free(source, found, "node", "label")
 
 
 def _as_typed(values: pa.Array) -> pa.Array:

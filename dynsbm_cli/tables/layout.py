@@ -13,7 +13,7 @@ from dynsbm_cli.tables.options import TextOptions
 
 MARKERS = "#%"
 _DELIMITERS = {"comma": ",", "tab": "\t", "\\t": "\t", "semicolon": ";", "space": " ", "bar": "|"}
-_SAMPLE_ROWS, _MOST_TITLE_ROWS = 2000, 20
+_SAMPLE_ROWS, _MOST_TITLE_ROWS = 1000, 20
 
 csv.field_size_limit(1 << 26)
 
@@ -35,7 +35,8 @@ class Dialect:
 
     def records(self, lines: list[str], skipped: Counter) -> Iterator[Record]:
         """The one normalising step: whatever Arrow cannot parse goes through here."""
-        first, row = 0, []
+        first = 0
+        row: list[str] = []  # the lines of the row being parsed
 
         def feed() -> Iterator[str]:
             nonlocal first
@@ -120,7 +121,7 @@ def _detect_delimiter(lines: list[str]) -> str:
 
     rows = [line.strip(" \r\n") for line in lines[:_SAMPLE_ROWS] if line.strip()]
     rows = [row for row in rows if row[0] not in MARKERS] or rows
-    sample = re.sub(" +", " ", "\n".join(rows[:40][-30:]))
+    sample = re.sub("[ \0]+", " ", "\n".join(rows[:40][-30:]))
     found = Detector().detect(sample, delimiters=list(",\t;| ")) if sample else None
     return (found and found.delimiter) or ","
 
@@ -158,9 +159,9 @@ def _top_row(records: list[Record], width: int, seek_header: bool) -> int:
     for number, cells in enumerate(rows if seek_header else []):
         if _known_names(cells) >= 2 and not any(map(_is_timelike, cells)):
             return number
-        if len(cells) == width and number + 1 < len(rows) and all(map(_is_timelike, cells[-1:])):
-            if all(map(_is_timelike, rows[number + 1][-1:])):
-                break
+        ends = [row[-1] for row in rows[number : number + 2] if len(row) == width]
+        if len(ends) == 2 and all(map(_is_timelike, ends)):  # the rows have begun
+            break
     full = (len(cells) >= width - 1 and (width == 1 or _holds_data(cells)) for cells in rows)
     return next((number for number, is_full in enumerate(full) if is_full), 0)
 

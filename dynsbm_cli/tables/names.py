@@ -17,9 +17,10 @@ TIMES = [
 ]
 WEIGHTS = {"weight", "w", "count", "amount", "value", "rating", "duration"}
 ROW_NUMBERS = {"", "id", "index", "row", "unnamed0", "indexlevel0"}
-NODES = {"node", "id", "vertex"}
+NODES = {"node", "nodeid", "id", "vertex"}
 LABELS = {"label", "block", "group", "cluster", "community", "class", "membership"}
-KNOWN = SOURCES.union(TARGETS, *TIMES, WEIGHTS, NODES, LABELS)
+_OTHERS = {"name", "person", "employee", "member", "department", "dept", "team", "role", "side"}
+KNOWN = SOURCES.union(TARGETS, *TIMES, WEIGHTS, NODES, LABELS, _OTHERS)
 
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -12,6 +12,7 @@ from dynsbm_cli.network.ids import SIDES, simplest
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables import names
 from dynsbm_cli.tables.batch import Column, Source
+from dynsbm_cli.tables.columns import listing
 from dynsbm_cli.tables.options import TextOptions
 from dynsbm_cli.tables.sources import open_sources
 from dynsbm_cli.tables.times import column_ticks
@@ -78,6 +79,15 @@ def find_named(source: Source, wanted: dict[str, list[set[str]]]) -> dict[str, i
         if (position := next((at for at in matches if at not in found.values()), None)) is not None:
             found[role] = position
     return found
+
+
+def with_first_free(source: Source, found: dict[str, int], *roles: str) -> dict[str, int]:
+    """Give the `roles` that no name has filled to the first columns that are left."""
+    free = [at for at in range(source.width) if at not in found.values()]
+    lacking = [role for role in roles if role not in found]
+    if len(lacking) > len(free):
+        raise InputError(f"{source.name} has {listing(source)}; add a column '{lacking[-1]}'.")
+    return found | dict(zip(lacking, free, strict=False))
 
 
 def ticks_on(clock: Clock, times: pa.Array, name: str) -> np.ndarray:

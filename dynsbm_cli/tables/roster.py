@@ -15,7 +15,7 @@ from dynsbm_cli.network.numbering import Ids
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables import names
 from dynsbm_cli.tables.batch import Source, shown
-from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on
+from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on, with_first_free
 from dynsbm_cli.tables.options import ReadOptions, TextOptions
 
 _MISSING_NUMBERS = ["NA", "N/A", "NaN", "nan", "NULL", "null"]
@@ -113,10 +113,7 @@ def _columns(source: Source) -> dict[str, int]:
     found = find_named(
         source, {"node": [{"node"}, names.NODES], "time": [{"time"}], "side": [{"side"}]}
     )
-    found.setdefault(
-        "node",
-        next(at for at in range(source.width + 1) if at not in found.values()) % source.width,
-    )
+    found = with_first_free(source, found, "node")
     if source.names is None and source.width > 1:
         raise InputError(
             f"{source.name} needs a header that names its columns, as in node,department."

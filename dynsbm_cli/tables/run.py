@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from enum import Enum
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +20,9 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.folder import FORMAT_VERSION, MANIFEST, read_manifest, replacing
 from dynsbm_cli.tables.schema import SNAPSHOTS
 
-Rows = pa.Table | Iterable[pa.Table]
+Rows: TypeAlias = pa.Table | Iterable[pa.Table]
 """A table, whole or in at least one batch."""
-Stored = np.ndarray | pa.Table
+Stored: TypeAlias = np.ndarray | pa.Table
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def open_sources(paths: Sequence[Path], options: TextOptions, run_table: str) ->
     for path, partitions in files:
         name = "standard input" if str(path) == "-" else str(path)
         with reading(name):
-            file = sys.stdin.buffer if str(path) == "-" else path.open("rb")
+            file = _standard_input() if str(path) == "-" else path.open("rb")
         with file:
             with reading(name):
                 source = _open(file, name, partitions, options)
@@ -49,6 +49,12 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(
             f"Cannot read {name} ({reason}); check its name, and that it is whole."
         ) from None
+
+
+def _standard_input() -> IO[bytes]:
+    if not sys.stdin or sys.stdin.closed or sys.stdin.isatty():
+        raise InputError("There is no table on standard input; pipe one in, or name a file.")
+    return sys.stdin.buffer
 
 
 def _files(path: Path, run_table: str) -> list[tuple[Path, dict[str, str]]]:
@@ -77,8 +83,6 @@ def _walk(folder: Path, partitions: dict[str, str]) -> Iterator[tuple[Path, dict
 
 def _open(file: Any, name: str, partitions: dict[str, str], options: TextOptions) -> Source | None:
     """The format is told by the first bytes, whatever the name says. None if there are no rows."""
-    if file.isatty():
-        raise InputError("Standard input is a terminal; pipe a table into it, or name a file.")
     magic = file.peek(16)
     if magic.startswith(b"PAR1"):
         source = _Parquet(file, name, partitions)

@@ -69,7 +69,7 @@ def read_moments(
         readings, witness = _date_readings(column, calendar)  # type: ignore[assignment]
     values = next(iter(readings.values()))
     extremes = [
-        (values[row].item(), column.cite(row)) for row in (values.argmin(), values.argmax())
+        (values[row].item(), column.cite(int(row))) for row in (values.argmin(), values.argmax())
     ]
     packed = {order: Packed.of(values[kept], scratch) for order, values in readings.items()}
     return Moments(dates, packed, extremes, witness)  # type: ignore[arg-type]
@@ -121,7 +121,7 @@ def settle(batches: Sequence[Moments], calendar: Clock, fractions: bool = False)
     extremes = sorted(extreme for batch in batches for extreme in batch.extremes)
     low, high = extremes[0][0], extremes[-1][0]
     packs = [batch.under(calendar) for batch in batches if len(batch.under(calendar).values)]
-    if low >= 190_001 and _are_digit_dates(packs, low, high):
+    if packs and low >= 190_001 and _are_digit_dates(packs, extremes):
         return replace(calendar, unit="date digits")
     if unit := _usual_unix_unit(packs, low, high):
         clock, bounds = replace(calendar, unit=unit, digits=UNIX_UNITS[unit]), _POSSIBLE_TICKS
@@ -146,7 +146,8 @@ def _date_order(batches: Sequence[Moments]) -> str | None:
     }
     if len(settled) > 1:
         raise InputError(
-            f"{settled['dmy']}, day first, but {settled['mdy']}, month first; write all dates in one order."
+            f"{settled['dmy']}, day first, but {settled['mdy']}, month first; write all dates "
+            "in one order."
         )
     doubtful = next((batch.witness for batch in batches if len(batch.readings) > 1), None)
     if doubtful and not settled:
@@ -157,16 +158,19 @@ def _date_order(batches: Sequence[Moments]) -> str | None:
     return next(iter(settled), None)
 
 
-def _are_digit_dates(packs: list[Packed], low: float, high: float) -> bool:
-    if (digit_dates(np.array([low, high])) == INVALID).all() or len(str(low)) != len(str(high)):
+def _are_digit_dates(packs: list[Packed], extremes: list[tuple[float, str]]) -> bool:
+    """Whether all are numbers like 20240131. If nearly all are, the rest are faults."""
+    ends = np.array([extremes[0][0], extremes[-1][0]])
+    digits = {len(str(end)) for end in ends}
+    if (digit_dates(ends) == INVALID).all() or len(digits) > 1:
         return False
-    faults = [pack.values[:][digit_dates(pack.values[:]) == INVALID] for pack in packs]
-    count = sum(map(len, faults))
-    if len(str(high)) in (8, 14) and 0 < count <= 0.1 * sum(len(pack.values) for pack in packs):
-        raise InputError(
-            f"The times are dates like 20240131, but {np.concatenate(faults)[0]} is no date; mend it."
-        )
-    return count == 0
+    faults = np.concatenate(
+        [pack.values[:][digit_dates(pack.values[:]) == INVALID] for pack in packs]
+    )
+    if digits <= {8, 14} and 0 < len(faults) <= 0.2 * sum(len(pack.values) for pack in packs):
+        cited = dict(extremes).get(faults[0], f"A row has '{faults[0]}'")
+        raise InputError(f"{cited}, which is no date, unlike the other times; mend the row.")
+    return not faults.size
 
 
 def unix_unit(number: float) -> str | None:

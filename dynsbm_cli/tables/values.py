@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.network.ids import plain_integers, text_buffers, tidy
+from dynsbm_cli.network.ids import is_filled, plain_integers, tidy
 from dynsbm_cli.network.numbering import Ids
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables import names
@@ -55,8 +55,7 @@ def id_values(column: Column) -> Ids:
     text = as_text(column)
     if text is not values and (integers := plain_integers(text)) is not None:
         return integers
-    offsets = text_buffers(text)[0]
-    require(column, offsets[1:] > offsets[:-1], "where an id should be; mend or remove the row")
+    require(column, is_filled(text), "where an id should be; mend or remove the row")
     return text
 
 

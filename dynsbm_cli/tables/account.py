@@ -1,0 +1,55 @@
+"""The account of a reading, which run.json keeps as `input`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from dynsbm_cli.network.grid import Clock
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.tables.edge_batches import Scan
+
+_MOST_NAMED = 20
+
+
+def account_of(scan: Scan, network: Network, rows: int, window_from: str) -> dict[str, Any]:
+    """`rows` were given to the network; the others were dropped."""
+    options, timeline = scan.options, network.timeline
+    grid, ties, ticks = timeline.grid, int(network.tie_counts.sum()), timeline.ticks
+    dropped = {kind: scan.rows[kind] for kind in ("self_loops", "zero_weight", "outside_range")}
+    return {
+        "files": scan.files,
+        "options": asdict(options) | {"nodes": options.nodes and options.nodes.absolute()},
+        "rows": {"read": scan.rows["read"], "used": ties, "repeated": rows - ties, **dropped},
+        "skipped_lines": dict(scan.skipped),
+        "nodes": network.N,
+        "snapshots": network.T,
+        "first": timeline.name(0),
+        "last": timeline.name(-1),
+        "time_unit": grid.clock.unit,
+        "timezone": grid.clock.zone,
+        "date_order": grid.clock.date_order,
+        "window": grid.window,
+        "window_from": window_from,
+        "origin": grid.clock.text(grid.origin),
+        "empty": options.empty or "missing",
+        "empty_windows": _named(grid.clock, _empty_windows(network)),
+        "stray_snapshots": _named(grid.clock, ticks[timeline.status == "stray"]),
+        "partial_snapshots": _named(grid.clock, ticks[timeline.status == "partial"]),
+        "directed": options.directed,
+        "bipartite": options.bipartite,
+        "weighted": options.weight is not None,
+    }
+
+
+def _empty_windows(network: Network) -> np.ndarray:
+    """Their starts, leaving out the gaps before and after stray snapshots."""
+    timeline = network.timeline
+    windows = timeline.grid.index(timeline.ticks)
+    first, last = windows[timeline.status != "stray"][[0, -1]]
+    every, filled = np.arange(first, last + 1), windows[network.tie_counts > 0]
+    return timeline.grid.start(np.setdiff1d(every, filled, assume_unique=True))
+
+
+def _named(clock: Clock, ticks: np.ndarray) -> dict[str, Any]:
+    return {"count": len(ticks), "first": list(map(clock.text, ticks[:_MOST_NAMED]))}
