@@ -80,7 +80,7 @@ def _posteriors(network: Network, part: Posteriors) -> pa.Table:
     )
 
 
-def _pair_columns(network: Network, grouping: Grouping, first: int = 0) -> dict[str, pa.Array]:
+def pair_columns(network: Network, grouping: Grouping, first: int = 0) -> dict[str, pa.Array]:
     snapshots, rows, columns = np.indices((network.T - first, grouping.K, grouping.K), np.int32)
     return {
         "time": take(network.timeline.times, snapshots.ravel() + first),
@@ -95,7 +95,7 @@ def _blocks(
     ties = counts.ties if network.weight_cap else counts.ties.astype(np.int64)
     rates = {"p": paths.p.ravel(), "lambda": (paths.p * partners(counts, network.directed)).ravel()}
     pairs = counts.pairs.astype(np.int64).ravel()
-    return BLOCKS(**_pair_columns(network, grouping), ties=ties.ravel(), pairs=pairs, **rates)
+    return BLOCKS(**pair_columns(network, grouping), ties=ties.ravel(), pairs=pairs, **rates)
 
 
 def _sizes(
@@ -115,7 +115,7 @@ def _transitions(network: Network, grouping: Grouping) -> pa.Table:
     nodes = flows(network, grouping.labels, grouping.K)
     leaving = nodes.sum(2, keepdims=True)
     probability = nodes / np.where(leaving > 0, leaving, np.nan)
-    columns = _pair_columns(network, grouping, first=1)
+    columns = pair_columns(network, grouping, first=1)
     return TRANSITIONS(**columns, nodes=nodes.ravel(), probability=probability.ravel())
 
 
