@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.blocks.em import State
-from dynsbm_cli.blocks.habits import weight_unit
 from dynsbm_cli.blocks.merges import merge_down, merge_once
-from dynsbm_cli.blocks.model import Tally
+from dynsbm_cli.blocks.model import EVIDENCE, LOG_LIKELIHOOD, Tally
 from dynsbm_cli.blocks.starts import Anchor, best_anchor, tie_budget, whole_anchor
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.pooling import pool
+from dynsbm_cli.network.pooling import Fold, degrees, pool
 
 MOST_BLOCKS = 250
 _FIRST_GUESS = 16
@@ -27,7 +26,7 @@ def generous_anchor(network: Network, snapshot: int, rng: np.random.Generator) -
     anchor = best_anchor(network, min(_FIRST_GUESS, most), snapshot, rng)
     while True:
         K = anchor.state.K
-        supported = int(_scores(anchor.state.tally, 1.0).argmax()) + 1
+        supported = int(_scores(anchor.state.tally).argmax()) + 1
         if supported <= 0.85 * K or most <= K:
             spare = min(supported + max(3, supported // 6), most)
             if spare > K:
@@ -37,35 +36,49 @@ def generous_anchor(network: Network, snapshot: int, rng: np.random.Generator) -
 
 
 def choose_k(network: Network, state: State) -> Choice:
-    scores = _scores(state.tally.pooled(), _repetition(network))
-    merged = merge_down(state, int(scores.argmax()) + 1, pooled=True)
-    return Choice(merged, scores)
+    tally = state.tally.pooled()
+    scores = _scores(tally, *_repetition(network, tally))
+    return Choice(merge_down(state, int(scores.argmax()) + 1, pooled=True), scores)
 
 
-def _scores(tally: Tally, repetition: float) -> np.ndarray:
-    """The likelihood of a tally of one snapshot, less BIC for the rates and the labels' length."""
-    scores = []
+def _scores(tally: Tally, usual: float = 1.0, heavy: float = 1.0) -> np.ndarray:
+    """The likelihood of a tally of one snapshot, less the labels' length and BIC for the rates.
+
+    A pair is one witness however often it is seen. So the likelihood is divided by the `usual`
+    number of ties of a pair, and the noise in it grows with that of a tie's pair, which is `heavy`.
+    """
+    directed, likelihoods, entropies = tally.ends.shape[1] == 2, [], []
+    witnesses = tally.ends.sum() / 2 / heavy
+    label_length = max(tally.sums[EVIDENCE] - tally.sums[LOG_LIKELIHOOD], 0)
     while True:
-        K, ties = tally.K, tally.block_ends()[0, 0].astype(float) + 1e-9
-        directed = tally.ends.shape[1] == 2
-        by_chance = np.outer(ties.sum(1), ties.sum(0)) / ties.sum()
-        once = (1 if directed else 0.5) / repetition
-        likelihood = once * (ties * np.log(ties / by_chance)).sum()
-        rates = (K - 1) ** 2 if directed else K * (K - 1) / 2
-        sizes = tally.members[0, :K].astype(float) + 1e-9
-        labels = -(sizes * np.log(sizes / sizes.sum())).sum()
-        scores.append(likelihood - rates * np.log1p(once * ties.sum()) / 2 - labels)
-        if K == 1:
-            return np.array(scores[::-1])
+        likelihoods.append(sum(map(_association, tally.block_ends()[0].astype(float))) / 2)
+        sizes = tally.members[0, : tally.K].astype(float) + 1e-9
+        entropies.append(-np.average(np.log(sizes / sizes.sum()), weights=sizes))
+        if tally.K == 1:
+            break
         tally = merge_once(tally)[0]
+    K = np.arange(len(likelihoods), 0, -1)
+    labels = label_length * np.array(entropies) / max(entropies[0], 1e-9)
+    rates = (K - 1) ** 2 if directed else K * (K - 1) / 2
+    return ((np.array(likelihoods) - usual * labels) / heavy - rates * np.log1p(witnesses) / 2)[
+        ::-1
+    ]
 
 
-def _repetition(network: Network) -> float:
-    """How many ties a typical tie's pair has in all. A pair is one witness, however often seen."""
-    fold = "all" if network.tie_counts.sum() <= tie_budget(network) else "held out"
-    graph, _ = pool(network, range(network.T), None, fold)  # type: ignore[arg-type]
-    total = square = 1e-30
+def _association(ends: np.ndarray) -> float:
+    """The nats that a table of counts gains over independent rows and columns."""
+    by_chance = np.outer(ends.sum(1), ends.sum(0)) / max(ends.sum(), 1e-9)
+    return float((ends * np.log((ends + 1e-12) / (by_chance + 1e-12))).sum())
+
+
+def _repetition(network: Network, tally: Tally) -> tuple[float, float]:
+    """The ties that count, for the average pair and for the pair of the average tie."""
+    fold: Fold = "all" if network.tie_counts.sum() <= tie_budget(network) else "held out"
+    graph, _ = pool(network, range(network.T), None, fold)
+    pairs = total = square = 1e-30
     for handle in graph.shards:
         ties = handle.load().weights.astype(float) ** 2
-        total, square = total + ties.sum(), square + ties @ ties
-    return max(square / total / weight_unit(network), 1.0)
+        pairs, total, square = pairs + len(ties), total + ties.sum(), square + ties @ ties
+    # The tally has discounted kept ties, and has weights in their unit.
+    counted = tally.ends.sum() / degrees(network, range(network.T)).sum()
+    return max(counted * total / pairs, 1.0), max(counted * square / total, 1.0)

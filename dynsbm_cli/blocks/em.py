@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -136,8 +137,8 @@ def place_unreached(network: Network, labels: np.ndarray) -> None:
     """A node that no evidence reaches joins the largest block, of its own side if there are two."""
     for side in np.split(labels, [network.first_target] if network.first_target else [], axis=1):
         # A label found late serves the times before, and one found early the times after.
-        for earlier, later in zip(side[:-1], side[1:], strict=True):
+        for earlier, later in pairwise(side):
             np.copyto(later, earlier, where=later < 0)
-        for earlier, later in zip(side[-2::-1], side[:0:-1], strict=True):
+        for later, earlier in pairwise(side[::-1]):
             np.copyto(earlier, later, where=earlier < 0)
         side[:, side[0] < 0] = np.bincount(side[0][side[0] >= 0], minlength=1).argmax()

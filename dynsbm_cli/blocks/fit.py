@@ -6,19 +6,18 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.blocks import em
-from dynsbm_cli.blocks.choose_k import choose_k, generous_anchor
 from dynsbm_cli.blocks.counts import BlockCounts, count_blocks
-from dynsbm_cli.blocks.habits import chance_repeats, weight_unit
+from dynsbm_cli.blocks.habits import first_habits
 from dynsbm_cli.blocks.merges import merge_down, rename
 from dynsbm_cli.blocks.model import CHANGED, Habits, Smoothing
 from dynsbm_cli.blocks.rates import step_variance_of
 from dynsbm_cli.blocks.relabel import align_labels, match
-from dynsbm_cli.blocks.search import SWEEP_LIMIT, best_start, improve, snapshot_at
-from dynsbm_cli.blocks.starts import best_anchor
+from dynsbm_cli.blocks.search import Found, search
 from dynsbm_cli.blocks.sweep import Posteriors
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.network.pooling import degrees
-from dynsbm_cli.runtime.seeds import generator
+
+SWEEP_LIMIT = 30
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class BlockFit:
     soft_moves: np.ndarray  # T: the expected number of nodes that moved into each snapshot
     sweeps: int
     stopped: str
+    lasting_only: bool  # ties of a single snapshot were left out of the evidence
     posteriors: list[Posteriors] | None = None
     k_scores: np.ndarray | None = None
 
@@ -73,38 +73,18 @@ def fit_blocks(
 ) -> BlockFit:
     """Fit from the labels `start`, or else search. The blocks found are numbered to agree with
     the labels `names_from`, or else by falling size. Both are T × N, with -1 for no label."""
-    repeats = chance_repeats(network)
-    # Ties repeat mostly inside blocks, so degrees alone understate the repeats due to chance.
-    habits = Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network))
     if start is None:
-        state, k_scores = _search(network, options, habits, repeats)
-        state = _numbered(state, names_from)
+        found = search(network, options.K, options.seed, options.label_memory)
+        found = found._replace(state=_numbered(found.state, names_from))
     else:
-        state, k_scores = _given_start(network, options, start, habits), None
+        found = _given_start(network, options, start)
+    state = replace(found.state, sweeps=0)
     if not options.label_memory:
-        forgetful = Habits(hazard=np.inf, weight_unit=habits.weight_unit)
+        forgetful = Habits(hazard=np.inf, weight_unit=state.habits.weight_unit)
         state = em.begin(network, state.labels, state.K, forgetful)
     if state.smoothing != options.smoothing:
         state = replace(state, smoothing=options.smoothing, stopped=em.LIMITED)
-    return replace(finish(network, replace(state, sweeps=0), options, repeats), k_scores=k_scores)
-
-
-def _search(
-    network: Network, options: FitOptions, habits: Habits, repeats: float
-) -> tuple[em.State, np.ndarray | None]:
-    middle, rng = snapshot_at(network, 0.5), generator(options.seed, "start")
-    if options.K:
-        anchor = best_anchor(network, options.K, middle, rng)
-    else:
-        anchor = generous_anchor(network, middle, rng)
-    state, k_scores = best_start(network, anchor, habits, repeats, options.seed), None
-    settled, state = state, improve(network, state, options.seed)
-    if not options.K:
-        state, k_scores = choose_k(network, state)
-        state = improve(network, em.settle(network, state, SWEEP_LIMIT), options.seed + 1)
-    if state is not settled:  # how far to trust ties was learnt on other labels
-        state = replace(state, stopped=em.LIMITED)
-    return state, k_scores
+    return finish(network, found._replace(state=state), options)
 
 
 def _numbered(state: em.State, names_from: np.ndarray | None) -> em.State:
@@ -118,35 +98,30 @@ def _numbered(state: em.State, names_from: np.ndarray | None) -> em.State:
     return replace(state, labels=rename(state.labels, names), tally=state.tally.renamed(names))
 
 
-def _given_start(
-    network: Network, options: FitOptions, start: np.ndarray, habits: Habits
-) -> em.State:
-    K = max(int(start.max()) + 1, options.K or 1)
+def _given_start(network: Network, options: FitOptions, start: np.ndarray) -> Found:
+    K, (habits, repeats) = max(int(start.max()) + 1, options.K or 1), first_habits(network)
     labels = align_labels(start, K) if options.relabel else start.copy()
     if (network.active() & (labels < 0)).any():
         state = em.spread(network, em.begin(network, labels, K, habits))
     else:
         em.place_unreached(network, labels)
         state = em.begin(network, labels, K, habits)
-    return merge_down(state, options.K or K)
+    return Found(network, merge_down(state, options.K or K), repeats)
 
 
 def finish(
-    network: Network,
-    state: em.State,
-    options: FitOptions,
-    repeats: float | None,
-    confidence: np.ndarray | None = None,
+    network: Network, found: Found, options: FitOptions, confidence: np.ndarray | None = None
 ) -> BlockFit:
     """Settle if need be, and make a last sweep that records the probabilities."""
+    evidence, state, repeats, k_scores = found
     limit = (options.iterations or SWEEP_LIMIT) - 1
     if state.stopped == em.LIMITED and options.label_memory:
-        state = em.settle(network, state, limit, chance_repeats=repeats)
+        state = em.settle(evidence, state, limit, chance_repeats=repeats)
     elif state.stopped == em.LIMITED:
-        state = em.settle(network, state, limit, between=_relabel if options.relabel else None)
+        state = em.settle(evidence, state, limit, between=_relabel if options.relabel else None)
     confidence = np.zeros(state.labels.shape, np.uint16) if confidence is None else confidence
     posteriors: list[Posteriors] | None = [] if options.posteriors else None
-    state = em.step(network, state, confidence, posteriors)
+    state = em.step(evidence, state, confidence, posteriors)
     counts, moves = count_blocks(network, state.labels, state.K), np.zeros(network.T)
     moves[state.times.start : state.times.stop] = state.tally.moves
     return BlockFit(
@@ -159,7 +134,9 @@ def finish(
         soft_moves=moves,
         sweeps=state.sweeps,
         stopped=state.stopped if state.tally.sums[CHANGED] else em.SETTLED,
+        lasting_only=evidence is not network,
         posteriors=posteriors,
+        k_scores=k_scores,
     )
 
 

@@ -8,6 +8,13 @@ from dynsbm_cli.network.shards import KEPT, Shard
 from dynsbm_cli.runtime.jit import kernel
 
 
+def first_habits(network: Network) -> tuple[Habits, float]:
+    """A first guess, and the `chance_repeats` from which `learn_trust` improves on it."""
+    repeats = _chance_repeats(network)
+    # Ties repeat mostly inside blocks, so degrees alone understate the repeats due to chance.
+    return Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network)), repeats
+
+
 def learn_hazard(habits: Habits, tally: Tally) -> Habits:
     if np.isinf(habits.hazard) or not tally.sums[CHANCES]:
         return habits
@@ -26,7 +33,7 @@ def learn_trust(habits: Habits, tally: Tally, chance_repeats: float) -> Habits:
     )
 
 
-def chance_repeats(network: Network) -> float:
+def _chance_repeats(network: Network) -> float:
     """The kept ties that degrees alone would give, over those observed."""
     products, kept = np.zeros(network.T), 0
     for more, more_kept in network.map_shards(_repeats):

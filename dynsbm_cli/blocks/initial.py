@@ -8,9 +8,8 @@ from dynsbm_cli.blocks.em import begin
 from dynsbm_cli.blocks.habits import weight_unit
 from dynsbm_cli.blocks.merges import merge_down
 from dynsbm_cli.blocks.model import Habits
-from dynsbm_cli.blocks.search import snapshot_at
 from dynsbm_cli.blocks.spectral import spectral_labels
-from dynsbm_cli.blocks.starts import best_anchor, tie_budget
+from dynsbm_cli.blocks.starts import best_anchor, snapshot_at, tie_budget
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.pooling import busiest, pool
 from dynsbm_cli.runtime.seeds import generator

@@ -48,9 +48,8 @@ class Tally(NamedTuple):
         return self.ends.shape[2]
 
     def block_ends(self) -> np.ndarray:
-        """R × D × K × K, by own label and then the neighbour's, averaged over a tie's two ends."""
-        ends = self.ends[..., : self.K]
-        return (ends.transpose(0, 1, 3, 2) + ends[:, ::-1]) / 2
+        """R × D × K × K, by own label and then the neighbour's."""
+        return self.ends[..., : self.K].transpose(0, 1, 3, 2)
 
     def pooled(self) -> "Tally":
         """All snapshots as one."""
@@ -89,18 +88,19 @@ def _zeros(*shapes: tuple[int, ...]) -> list[np.ndarray]:
 def estimate(tally: Tally, windows: np.ndarray, smoothing: Smoothing) -> tuple[Model, float]:
     """The model that minimises the objective given expected counts, and its cost in nats."""
     R, D, K, _ = tally.ends.shape
-    ties = tally.block_ends()[:, 0]
-    # Each block's share of the ties' targets, and of their sources.
-    mass = [_shares(ties.sum(axis) + np.float32(1e-9)) for axis in (1, 2)]
-    by_chance = ties.sum(2)[:, :, None] * mass[0][:, None, :]
+    ends = tally.block_ends()
+    mass = _shares(ends.sum(2) + np.float32(1e-9))  # each block's share of the neighbours
+    by_chance = ends.sum(3, keepdims=True) * mass[:, :, None, :]
+    # Each tie was tallied from both its ends.
+    ties, by_chance = ((x[:, 0] + x[:, -1].transpose(0, 2, 1)) / 2 for x in (ends, by_chance))
     affinity, complexity = _smooth_affinity(ties, by_chance, D == 2, windows, smoothing.rates)
 
     model = empty_model(R, D, K)
     for way, rates in enumerate((affinity, affinity.transpose(0, 2, 1))[:D]):
-        rates = rates / (rates @ mass[way][:, :, None])
+        rates = rates / (rates @ mass[:, way, :, None])
         logs = np.log(rates)
         model.log_affinity[:, way, :, :K] = logs.transpose(0, 2, 1)
-        mean, square = ((rates * x) @ mass[way][:, :, None] for x in (logs, logs * logs))
+        mean, square = ((rates * x) @ mass[:, way, :, None] for x in (logs, logs * logs))
         model.moments[:, way, :K] = np.concatenate([mean, square - mean**2], axis=2)
 
     sizes = tally.members[:, :K].astype(float)

@@ -8,7 +8,9 @@ import numpy as np
 from dynsbm_cli.blocks import em
 from dynsbm_cli.blocks.fit import BlockFit, FitOptions, finish, fit_blocks
 from dynsbm_cli.blocks.model import Habits
+from dynsbm_cli.blocks.search import Found
 from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.pooling import lasting
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
 
@@ -24,6 +26,7 @@ class Earlier:
     confidence: np.ndarray
     fingerprints: np.ndarray
     habits: Habits
+    lasting_only: bool
     searched_ties: int  # how many ties there were when the blocks were last sought
     nodes: np.ndarray  # the new number of each, or -1
     snapshots: np.ndarray
@@ -78,10 +81,12 @@ def _refit(
     last = max(int(earlier.snapshots.max()), first)
     for t in range(max(first, 1), last + 1):
         np.copyto(labels[t], labels[t - 1], where=labels[t] < 0)
-    state = em.begin(network, labels, options.K, earlier.habits, range(first, last + 1))
-    state = em.spread(network, state, range(first, network.T))
+    evidence = lasting(network) if earlier.lasting_only else network
+    state = em.begin(evidence, labels, options.K, earlier.habits, range(first, last + 1))
+    state = em.spread(evidence, state, range(first, network.T))
     np.copyto(labels[:first], labels[first], where=labels[:first] < 0)
-    fit = finish(network, replace(state, smoothing=options.smoothing), options, None, confidence)
+    found = Found(evidence, replace(state, smoothing=options.smoothing), None)
+    fit = finish(network, found, options, confidence)
     # A few snapshots tell less about how often labels change than the whole history did.
     return replace(fit, habits=earlier.habits)
 

@@ -31,6 +31,12 @@ def static_fit(graph: Network, K: int, rng: np.random.Generator) -> State:
     return settle(graph, merge_down(settle(graph, state, 2), K), 2)
 
 
+def snapshot_at(network: Network, share: float) -> int:
+    """The snapshot by which `share` of the ties have been made."""
+    ties = np.cumsum(network.tie_counts)
+    return int(np.searchsorted(ties, share * ties[-1]))
+
+
 def around(snapshot: int, width: int, T: int) -> range:
     first = int(np.clip(snapshot - width // 2, 0, max(T - width, 0)))
     return range(first, min(first + width, T))

@@ -82,7 +82,7 @@ def sweep_nodes(
         after = labels[lead + R, shard.first_node + node] if lead + R < len(labels) else -1
         informed = _hear_ties(shard, setting, labels, model, work, found, begin, end)
         if not setting.hold:
-            if not informed and before < 0 and after < 0:
+            if not informed and max(before, after, found.labels[0, node]) < 0:
                 continue
             _add_evidence(shard, model, work, begin, end)
             steps, peaks = _link_visits(shard, setting, model, work, begin, end, before, after)

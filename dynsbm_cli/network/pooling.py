@@ -1,5 +1,6 @@
 """Several snapshots pooled into one static graph, on a part of the nodes."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -7,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
+from dynsbm_cli.network.scratch import Scratch
+from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, LASTS, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.jit import kernel
 
@@ -15,6 +17,23 @@ Fold = Literal["all", "training", "held out"]
 
 _FOLDS = 16  # one pair in so many is held out, at all times
 _FOLD_RANGES = {"all": (0, _FOLDS), "training": (1, _FOLDS), "held out": (0, 1)}
+
+
+def lasting(network: Network) -> Network:
+    """The network without its fleeting ties: those of one snapshot, and not of the next or last."""
+    scratch, shards, ends = Scratch(), [], np.zeros(network.T)
+    for shard in network.map_shards(_lasting_shard, local=True):
+        shards.append(ShardHandle(shard.first_node, tuple(map(scratch.keep, shard[1:]))))
+        ends += np.bincount(shard.visit_time, np.diff(shard.visit_start), network.T)
+    return replace(network, shards=tuple(shards), tie_counts=ends.astype(np.int64) // 2)
+
+
+def _lasting_shard(shard: Shard) -> Shard:
+    """Every visit stays, if need be with no tie, so that it is still given a label."""
+    lasts = shard.ties & (KEPT | LASTS) > 0
+    visit_start = np.concatenate([[0], np.cumsum(lasts)])[shard.visit_start]
+    weights = shard.weights[lasts] if shard.weights.size else shard.weights
+    return shard._replace(visit_start=visit_start, ties=shard.ties[lasts], weights=weights)
 
 
 def degrees(network: Network, times: range) -> np.ndarray:

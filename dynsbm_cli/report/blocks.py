@@ -22,6 +22,8 @@ def describe_blocks(network: Network, fit: BlockFit) -> list[str]:
         lines.append("No block structure was found: no K above 1 explains the ties better.")
     elif fit.k_scores is not None:
         lines.append(f"K was chosen from the data, of 1 to {len(fit.k_scores)}.")
+    if fit.lasting_only:
+        lines.append("The blocks show in the ties that last; ties of one snapshot were not used.")
     if unused := int(np.count_nonzero(fit.counts.sizes.max(0) == 0)):
         lines.append(f"The ties leave {counted(unused, 'block')} empty; try a smaller --K or auto.")
     if network.T > 1 and fit.K > 1:
@@ -57,6 +59,7 @@ def fitted_scalars(fit: BlockFit, paths: Trajectories) -> dict[str, Any]:
         "stopped": fit.stopped,
         "sweeps": fit.sweeps,
         "stay_rate": fit.stay_rate,
+        "lasting_only": fit.lasting_only,
         **fit.habits._asdict(),
         **dict(zip(("chi1", "chi2_inside", "chi2_between"), chi, strict=True)),
     }

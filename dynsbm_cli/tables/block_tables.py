@@ -133,6 +133,7 @@ def load_earlier(run: Run, network: Network) -> Earlier:
         confidence=run.state["confidence"],
         fingerprints=run.state["fingerprints"],
         habits=Habits(**habits | {"hazard": habits["hazard"] or np.inf}),
+        lasting_only=fitted["lasting_only"],
         searched_ties=fitted["searched_ties"],
         nodes=match_nodes(run, network),
         snapshots=match_snapshots(run, network),
