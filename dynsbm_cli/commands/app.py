@@ -1,21 +1,27 @@
 """The list of commands."""
 
+from collections import defaultdict
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import dynsbm_cli
 from dynsbm_cli.commands.options import with_shared_options
 
 # "fit-dpl" is the function `fit_dpl` in `commands/fit_dpl.py`. Help lists them in this order.
 COMMANDS: list[str] = [
-    # One line each.
     "fit-dpl",
+    "impact",
+    "resample",
+    "changes",
     "init",
     "relabel",
+    "predict",
     "simulate",
     "score",
+    "report",
 ]
 
 
@@ -26,14 +32,29 @@ def application(arguments: list[str]) -> typer.Typer:
         epilog="Example: dynsbm fit-dpl edges.csv --K 4 --window 1w",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,  # plain help is quick, and plain errors suit a log
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_program_options)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
         identifier = name.replace("-", "_")
         command = getattr(import_module(f"dynsbm_cli.commands.{identifier}"), identifier)
-        app.command(name)(with_shared_options(name, command))
+        summary = command.__doc__.partition("\n")[0]
+        app.command(name, cls=_Command, short_help=summary)(with_shared_options(name, command))
     return app
+
+
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """One section for each help panel."""
+        sections = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            unnamed = "Arguments" if parameter.param_type_name == "argument" else "Help"
+            if record := parameter.get_help_record(ctx):
+                sections[getattr(parameter, "rich_help_panel", None) or unnamed].append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def _print_version(wanted: bool) -> None:

@@ -47,7 +47,7 @@ def option(panel: str, help: str, *names: str, **settings: Any) -> Any:
 Edges = Annotated[
     list[Path],
     typer.Argument(
-        metavar="EDGES...",
+        metavar="EDGES",
         help="Parquet or delimited text: files, a folder, or - for standard input.",
     ),
 ]
@@ -117,7 +117,7 @@ _SHARED = {
         "Run", "Run folder, or - for the main table as CSV.", "--out", "-o", metavar="DIR"
     ),
     "seed": option("Run", "Seed of all random draws.", min=0, metavar="N"),
-    "threads": option("Run", "By default, every core at hand.", min=1, max=1024, metavar="N"),
+    "threads": option("Run", "By default, every core at hand.", min=1, metavar="N"),
     "scheduler": option("Run", "A Dask scheduler, or local to start one.", metavar="ADDRESS"),
     "quiet": option("Run", "Print nothing but errors.", "--quiet", "-q"),
     "json": option("Run", "Print run.json to standard output.", "--json"),

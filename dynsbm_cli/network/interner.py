@@ -12,6 +12,7 @@ from dynsbm_cli.network.ids import words_of
 from dynsbm_cli.runtime.jit import inline_kernel, kernel
 
 _MIXER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
+_FITS_IN_CACHE, _AHEAD = 100_000, 256  # strings, rows
 
 
 class Interner:
@@ -65,6 +66,26 @@ def _hash(offsets: np.ndarray, words: np.ndarray, hashes: np.ndarray) -> None:
 
 
 @kernel
+def _fetch(
+    hashes: np.ndarray, slots: np.ndarray, offsets: np.ndarray, words: np.ndarray, spare: np.ndarray
+) -> None:
+    """Bring what the next rows need into the cache: loads in loops like these overlap."""
+    U = np.uint64
+    mask = U(len(slots) - 1)
+    for row in range(len(hashes)):
+        spare[row] = slots[hashes[row] & mask]
+    for row in range(len(hashes)):
+        slot = hashes[row] & mask
+        while slots[slot] and slots[slot] >> U(32) != hashes[row]:
+            slot = (slot + U(1)) & mask
+        spare[row] = max(np.int32(slots[slot]) - 1, 0)
+    for row in range(len(hashes)):
+        spare[row] = offsets[spare[row]] & 0x7FFFFFFF
+    for row in range(len(hashes)):
+        spare[row] = words[spare[row]]
+
+
+@kernel
 def _intern(
     offsets: np.ndarray,
     words: np.ndarray,
@@ -80,6 +101,9 @@ def _intern(
     U = np.uint64
     mask = U(len(slots) - 1)
     for row in range(max(first_row, 0), len(codes)):
+        if count > _FITS_IN_CACHE and row % _AHEAD == 0:
+            ahead = slice(row, row + _AHEAD)
+            _fetch(hashes[ahead], slots, known_offsets, known_words, codes[ahead])
         first, size = U(offsets[row]), U(offsets[row + 1] - offsets[row])
         tag = U(hashes[row])
         slot = tag & mask
@@ -97,7 +121,7 @@ def _intern(
             slot = (slot + U(1)) & mask
         else:
             known = U(known_offsets[count])
-            if count + 1 == len(known_offsets) or known + size > len(known_words):
+            if count + 1 == len(known_offsets) or known + size >= len(known_words):
                 return row, count
             for byte in range(U(0), size, U(8)):
                 known_words[known + byte] = words[first + byte]
