@@ -17,6 +17,7 @@ COMMANDS: list[str] = [
     "resample",
     "changes",
     "init",
+    "thergm",
     "relabel",
     "predict",
     "simulate",

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dynsbm_cli.commands.options import MODEL, Edges, RunOptions, option
+from dynsbm_cli.commands.session import session
+from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables.options import ReadOptions
+
+
+def predict(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run of fit-dpl or thergm.")],
+    edges: Edges,
+    reading: ReadOptions,
+    running: RunOptions,
+    top: Annotated[
+        int | None, option(MODEL, "How many ties to list; 1000.", min=1, metavar="N")
+    ] = None,
+    pairs: Annotated[
+        Path | None, option(MODEL, "Score these sources and targets instead.", metavar="FILE")
+    ] = None,
+    new: Annotated[bool, option(MODEL, "List only pairs never tied before.", "--new")] = False,
+) -> None:
+    """List the likeliest ties of the next snapshot, or score given pairs.
+
+    Example: dynsbm predict edges.fit-dpl edges.csv --top 100
+    """
+    from dynsbm_cli.blocks.predict import learn_predictor
+    from dynsbm_cli.blocks.shortlist import likeliest_pairs
+    from dynsbm_cli.report.predictions import describe_predictions
+    from dynsbm_cli.tables import predictions as tables
+    from dynsbm_cli.tables.earlier import options_from_run
+    from dynsbm_cli.tables.run import load_run
+
+    if pairs and (top or new):
+        raise InputError("--pairs scores every pair that it is given; leave out --top and --new.")
+    with session(running) as job:
+        fitted = load_run(run)
+        if "labels" not in fitted.tables:
+            raise InputError(f"{run} holds no labels; name a run of fit-dpl or thergm.")
+        network = job.read(edges, options_from_run(fitted, reading))
+        grouping = job.labels(run, network)
+        ids, nodes = tables.read_pairs(pairs, network) if pairs else (None, None)
+        with job.timed("fit"):
+            predictor = learn_predictor(network, grouping, running.seed)
+            scorer, outlook = predictor.probability, predictor.outlook
+            if nodes is None:
+                nodes = likeliest_pairs(scorer, outlook, top or 1000, new, running.seed)
+            table = tables.predictions_table(network, scorer, outlook.history, nodes, ids)
+        findings = describe_predictions(table, bool(pairs))
+        job.finish(
+            {"predictions": table}, {"K": grouping.K, "findings": findings}, summary=findings
+        )
