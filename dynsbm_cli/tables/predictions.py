@@ -38,7 +38,7 @@ def predictions_table(
     ids: list[pa.Array] | None,
 ) -> pa.Table:
     """A row for each of 2 × pairs of `nodes`, whose `ids` are needed if any is unknown."""
-    known = (nodes >= 0).all(0)
+    known = np.minimum(*nodes) >= 0
     probability, tied_before = np.full(len(known), np.nan), np.zeros(len(known), bool)
     probability[known] = scorer(*nodes[:, known])
     tied_before[known] = have_met(history, *nodes[:, known])

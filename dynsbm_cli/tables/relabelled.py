@@ -1,5 +1,6 @@
 """A table of labels, with its posteriors if it has any, on its way to new names."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count, islice
 
@@ -53,7 +54,7 @@ class Relabelled:
             )
         renaming = renaming_to(grid.labels, known, len(grid.names), len(taken))
         if pa.types.is_integer(taken.type):
-            spare = iter(count(pc.max(taken).as_py() + 1))
+            spare: Iterator = count(pc.max(taken).as_py() + 1)
         else:
             used = set(taken.to_pylist())
             spare = (name for name in map("new {}".format, count(1)) if name not in used)
