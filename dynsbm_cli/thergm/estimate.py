@@ -7,7 +7,16 @@ import numpy as np
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm.cmle import DEGENERATE, fit_cmle
 from dynsbm_cli.thergm.cmple import EXACT_PAIRS, ROUGH_PAIRS, bootstrap, designs_of, fit_cmple
-from dynsbm_cli.thergm.logistic import OK, SEPARATED, Design, Estimates, fit_logistic, logit, stack
+from dynsbm_cli.thergm.logistic import (
+    OK,
+    SEPARATED,
+    Design,
+    Estimates,
+    fit_logistic,
+    joined,
+    logit,
+    stack,
+)
 from dynsbm_cli.thergm.sampler import Limits, Runaway, State
 from dynsbm_cli.thergm.specification import Process
 from dynsbm_cli.thergm.statistics import EDGES
@@ -19,13 +28,15 @@ TOO_SMALL = f"too small: fewer than {LEAST_MEMBERS} members remain from any step
 
 def fit_cluster(
     processes: tuple[Process, ...], method: str, seed: int, job: tuple[int, list[Transition]]
-) -> list[Estimates]:
+) -> Estimates:
     """`method` is `cmle` or `cmple`, and `job` a cluster's number and transitions."""
     cluster, transitions = job
-    return [
-        _fit_process(process, transitions, method, generator(seed, "tergm", cluster, index))
-        for index, process in enumerate(processes)
-    ]
+    return joined(
+        [
+            _fit_process(process, transitions, method, generator(seed, "tergm", cluster, index))
+            for index, process in enumerate(processes)
+        ]
+    )
 
 
 def _fit_process(

@@ -45,9 +45,22 @@ class Estimates:
     def ok(self) -> np.ndarray:
         return np.array([status == OK for status in self.status])
 
+    @property
+    def interval_errors(self) -> np.ndarray:
+        """The errors that intervals and p-values rest on."""
+        return self.std_errors if self.bootstrap_errors is None else self.bootstrap_errors
+
     @classmethod
     def failed(cls, values: np.ndarray, status: str) -> "Estimates":
         return cls(values, np.zeros(len(values)), np.zeros(len(values)), (status,) * len(values))
+
+
+def joined(parts: list[Estimates]) -> Estimates:
+    """One after the other."""
+    arrays = [(p.values, p.std_errors, p.mc_errors, p.interval_errors) for p in parts]
+    values, errors, mc_errors, interval_errors = map(np.concatenate, zip(*arrays, strict=True))
+    status = tuple(status for part in parts for status in part.status)
+    return Estimates(values, errors, mc_errors, status, interval_errors)
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
@@ -111,3 +124,12 @@ def _newton(design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             step /= 2
         values, current = values + step, trial
     return values, information, directions
+
+
+def shrunk_rates(hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Each rate, drawn to the common one as far as Poisson noise explains their spread."""
+    common = (hits.sum() + 0.5) / (trials.sum() + 1)
+    expected = common * trials
+    excess = (((hits - expected) ** 2 - hits).sum()) / max((expected**2).sum(), 1e-300)
+    weight = 1 / np.clip(excess, 1e-4, 2)
+    return common * (hits + weight) / (expected + weight)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.thergm.formula import MAX_STATISTICS, Call, parse_formula
-from dynsbm_cli.thergm.statistics import INDEPENDENT, Statistics
+from dynsbm_cli.thergm.statistics import DEPENDENT, Statistics
 from dynsbm_cli.thergm.terms import TERMS
 
 DEFAULT_STRUCTURE = "edges + gwesp(0.5)"
@@ -36,12 +36,12 @@ class Process:
     @property
     def dependent(self) -> np.ndarray:
         """For each column, whether its change statistic depends on other ties."""
-        return np.array([column.kind not in INDEPENDENT for column in self.columns])
+        return np.array([column.kind >= DEPENDENT for column in self.columns])
 
     @property
     def layers(self) -> int:
         """2 if the graph of the pairs that changed is needed."""
-        return 1 + any(c.part == "change" and c.kind not in INDEPENDENT for c in self.columns)
+        return 1 + any(c.part == "change" and c.kind >= DEPENDENT for c in self.columns)
 
     def on(self, members: np.ndarray) -> Statistics:
         counts = np.arange(2.0 * len(members) + 2)
@@ -53,6 +53,14 @@ class Process:
                 row[: len(members)] = column.values[members]
         kinds = np.array([column.kind for column in self.columns])
         return Statistics(kinds, np.array([int(c.part == "change") for c in self.columns]), values)
+
+
+def covariates_of(processes: tuple[Process, ...], N: int) -> Statistics:
+    """The constant and the terms of node attributes, each once, for the latent space."""
+    columns = {"edges": Column("form", "edges", Call("edges"))}
+    for process in processes:
+        columns |= {c.name: c for c in process.columns if c.values is not None}
+    return Process(tuple(columns.values()), new=True, old=True).on(np.arange(N))
 
 
 def choose_formulas(

@@ -13,6 +13,7 @@ EDGES = 0  # Σ over ties of 1
 NODE_SUM = 1  # Σ over ties of v_i + v_j
 NODE_MATCH = 2  # Σ over ties of [v_i = v_j]
 NODE_GAP = 3  # Σ over ties of |v_i - v_j|
+DEPENDENT = 4  # from here on, a tie's share depends on the other ties
 MUTUAL = 4  # pairs tied both ways
 DEGREES = 5  # Σ over nodes of f(degree)
 IN_DEGREES = 6
@@ -20,8 +21,6 @@ OUT_DEGREES = 7
 CLOSURE = 8  # Σ over ties of f(s_ij)
 CYCLES = 9  # Σ over ties of f(s_ji)
 PATHS = 10  # Σ over pairs of f(s_ij)
-
-INDEPENDENT = (EDGES, NODE_SUM, NODE_MATCH, NODE_GAP)  # these ignore the other ties
 
 
 class Statistics(NamedTuple):
@@ -33,17 +32,23 @@ class Statistics(NamedTuple):
 
 
 @bare_kernel
+def pair_statistic(kind: int, v: np.ndarray, i: int, j: int) -> float:
+    """What the tie from i to j adds to a statistic of an independent kind."""
+    if kind == NODE_SUM:
+        return v[i] + v[j]
+    if kind == NODE_MATCH:
+        return 1.0 if v[i] == v[j] else 0.0
+    if kind == NODE_GAP:
+        return abs(v[i] - v[j])
+    return 1.0
+
+
+@bare_kernel
 def change_statistic(graph: Graph, kind: int, f: np.ndarray, i: int, j: int, tied: int) -> float:
     """The statistic with the tie from i to j, minus that without. `tied` is 1 if it is there."""
     into = graph.inward
-    if kind == EDGES:
-        return 1.0
-    if kind == NODE_SUM:
-        return f[i] + f[j]
-    if kind == NODE_MATCH:
-        return 1.0 if f[i] == f[j] else 0.0
-    if kind == NODE_GAP:
-        return abs(f[i] - f[j])
+    if kind < DEPENDENT:
+        return pair_statistic(kind, f, i, j)
     if kind == MUTUAL:
         return 1.0 if linked(graph, j, i) else 0.0
     if kind == DEGREES:
@@ -93,7 +98,7 @@ def change_statistics(
     """All of them, for a pair that is `tied` now or not, and was (`old`) a step before or not."""
     for column in range(len(out)):
         kind, layer = statistics.kinds[column], statistics.layers[column]
-        shift = graph.n * layer * (kind > NODE_GAP)
+        shift = graph.n * layer * (kind >= DEPENDENT)
         flipped = np.int64(old) & layer  # adding an old tie undoes a change
         there = np.int64(tied) ^ flipped
         f = statistics.values[column]

@@ -22,6 +22,14 @@ class Transition:
     before: np.ndarray  # rising pair numbers
     after: np.ndarray
 
+    def numbers(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The number of each pair of members, given as nodes of the whole network."""
+        return self.pairs.number(*(np.searchsorted(self.members, end) for end in (i, j)))
+
+    def nodes(self, numbers: np.ndarray) -> np.ndarray:
+        """2 × pairs: the inverse of `numbers`."""
+        return self.members[np.array(self.pairs.ends(numbers))]
+
 
 def snapshot_of(labels: np.ndarray, source: np.ndarray, target: np.ndarray) -> Snapshot:
     counted = (labels[source] >= 0) & (labels[target] >= 0)
@@ -68,3 +76,8 @@ def split_step(before: Snapshot, after: Snapshot, K: int, directed: bool) -> lis
         ]
 
     return list(map(Transition, members, pairs, inside(before), inside(after)))
+
+
+def next_step(before: Snapshot, labels: np.ndarray, K: int, directed: bool) -> list[Transition]:
+    """Each cluster's transition to `labels`, with no tie changed yet."""
+    return split_step(before, before._replace(labels=labels), K, directed)
