@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.runtime.jit import bare_kernel
 
 
-@kernel
+@bare_kernel
 def forward_backward(
     staying: np.ndarray, moving: np.ndarray, steps: int, posterior: np.ndarray, work: np.ndarray
 ) -> float:

@@ -96,6 +96,7 @@ def estimate(tally: Tally, windows: np.ndarray, smoothing: Smoothing) -> tuple[M
     affinity, complexity = _smooth_affinity(ties, by_chance, D == 2, windows, smoothing.rates)
 
     model = empty_model(R, D, K)
+    model.log_affinity[..., K:] = -25  # below any real value, so that padding is never the peak
     for way, rates in enumerate((affinity, affinity.transpose(0, 2, 1))[:D]):
         rates = rates / (rates @ mass[:, way, :, None])
         logs = np.log(rates)

@@ -78,6 +78,7 @@ def _sweep_shard(
     tally = empty_tally(*model.log_affinity.shape[:3])
     most_ties = int(np.diff(shard.visit_start[shard.node_start]).max())
     rows = [np.empty((R + 3, lanes(K)), np.float32) for _ in range(6)]
-    work = Work(np.empty(most_ties, np.uint32), np.empty(most_ties, np.float32), *rows)
+    flat = [array.reshape(-1, lanes(K)) for array in (model.log_affinity, tally.ends)]
+    work = Work(*flat, np.empty(most_ties, np.uint32), np.empty(most_ties, np.float32), *rows)
     sweep_nodes(shard, setting, labels, model, work, found, tally)
     return found, tally, (shard.visit_nodes(), shard.visit_time) if asked.posteriors else ()

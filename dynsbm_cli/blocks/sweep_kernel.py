@@ -22,7 +22,7 @@ from dynsbm_cli.blocks.model import (
     Tally,
 )
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, Shard
-from dynsbm_cli.runtime.jit import inline_kernel, kernel
+from dynsbm_cli.runtime.jit import bare_kernel, inline_kernel
 
 FULL_CONFIDENCE = 65535  # probabilities are kept in 16 bits
 _CERTAIN = 0.999  # a likelier label is tallied as known, which spares a loop over K for each tie
@@ -42,7 +42,9 @@ class Setting(NamedTuple):
 
 
 class Work(NamedTuple):
-    rows: np.ndarray  # of each of the node's ties, its row in the flattened affinity table
+    table: np.ndarray  # the model's log affinities, with all but the last axis flattened
+    ends: np.ndarray  # the tally's, likewise
+    rows: np.ndarray  # of each of the node's ties, its row in those
     strengths: np.ndarray  # and how much it counts
     loads: np.ndarray
     evidence: np.ndarray
@@ -58,7 +60,7 @@ class Findings(NamedTuple):
     posteriors: np.ndarray  # visits × K, or no rows
 
 
-@kernel
+@bare_kernel
 def sweep_nodes(
     shard: Shard,
     setting: Setting,
@@ -84,7 +86,7 @@ def sweep_nodes(
         if not setting.hold:
             if not informed and max(before, after, found.labels[0, node]) < 0:
                 continue
-            _add_evidence(shard, model, work, begin, end)
+            _add_evidence(shard, work, begin, end)
             steps, peaks = _link_visits(shard, setting, model, work, begin, end, before, after)
             smoothed = forward_backward(
                 work.staying, work.moving, steps, work.posterior, work.spare
@@ -95,7 +97,7 @@ def sweep_nodes(
         _tally_ties(shard, setting, work, found, tally, node, begin, end)
 
 
-@kernel
+@bare_kernel
 def _hear_ties(
     shard: Shard,
     setting: Setting,
@@ -138,11 +140,10 @@ def _hear_ties(
     return informed
 
 
-@kernel
-def _add_evidence(shard: Shard, model: Model, work: Work, begin: int, end: int) -> None:
+@bare_kernel
+def _add_evidence(shard: Shard, work: Work, begin: int, end: int) -> None:
     """The log pseudo-likelihood of each label, relative to ties made by chance."""
-    width = model.log_affinity.shape[3]
-    table, evidence = model.log_affinity.reshape(-1, width), work.evidence
+    table, evidence, width, one = work.table, work.evidence, work.table.shape[1], uint64(1)
     rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
     for visit in range(begin, end):
         s = uint64(visit - begin + 1)
@@ -152,13 +153,21 @@ def _add_evidence(shard: Shard, model: Model, work: Work, begin: int, end: int) 
         )
         for k in range(width):
             evidence[s, k] = 0
-        for tie in range(first, last):
-            row, strength = rows[tie], strengths[tie]
+        # Four ties at a time, since setting up the short loop costs more than running it.
+        for a in range(first, last, uint64(4)):
+            b = min(a + one, last - one)
+            c = min(b + one, last - one)
+            d = min(c + one, last - one)
+            p, q, u, v = rows[a], rows[b], rows[c], rows[d]
+            w, x = strengths[a], strengths[b] * float32(b > a)
+            y, z = strengths[c] * float32(c > b), strengths[d] * float32(d > c)
             for k in range(width):
-                evidence[s, k] += strength * table[row, k]
+                evidence[s, k] += (
+                    w * table[p, k] + x * table[q, k] + y * table[u, k] + z * table[v, k]
+                )
 
 
-@kernel
+@bare_kernel
 def _link_visits(
     shard: Shard,
     setting: Setting,
@@ -181,9 +190,11 @@ def _link_visits(
         gap = windows[t] - last if last >= 0 and stay_once > 0 else 0
         stay = float32(stay_once if gap == 1 else np.exp(-setting.hazard * gap) if gap else 0)
         work.loads[s, _GAP], last = gap, windows[t]
-        peak, temper = evidence[s, 0], work.loads[s, _TEMPER]
-        for k in range(K):
-            peak = max(peak, evidence[s, k])
+        # Rounded, the peak serves as well, and a maximum of integers vectorises.
+        whole, temper = np.int32(-(2**31)), work.loads[s, _TEMPER]
+        for k in range(width):
+            whole = max(whole, np.int32(evidence[s, k]))
+        peak = float32(whole) + float32(1)
         peaks += temper * peak
         for k in range(width):
             staying[s, k] = _exp(temper * (evidence[s, k] - peak))
@@ -216,7 +227,7 @@ def _exp(x: float32) -> float32:
     return power
 
 
-@kernel
+@bare_kernel
 def _choose_labels(
     shard: Shard,
     setting: Setting,
@@ -248,7 +259,7 @@ def _choose_labels(
                 found.posteriors[visit, k] = min(posterior[s, k], 1)
 
 
-@kernel
+@bare_kernel
 def _tally_habits(
     shard: Shard,
     setting: Setting,
@@ -300,7 +311,7 @@ def _tally_habits(
             last_surprise = surprise
 
 
-@kernel
+@bare_kernel
 def _tally_ties(
     shard: Shard,
     setting: Setting,
@@ -312,7 +323,7 @@ def _tally_ties(
     end: int,
 ) -> None:
     snapshots, width = tally.members.shape
-    ends, posterior = tally.ends.reshape(-1, width), work.posterior
+    ends, posterior = work.ends, work.posterior
     rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
     for visit in range(begin, end):
         s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first

@@ -48,6 +48,7 @@ class Network:
     weight_cap: float | None = None  # models count no tie above this; None if unweighted
     first_target: int | None = None  # if bipartite, sources are numbered below this
     present: np.ndarray | None = None  # T × N bool, if there is a roster
+    local: bool = False  # too slight and short-lived to send to a cluster
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # N each: floats or text
 
     @property
@@ -62,7 +63,7 @@ class Network:
         self, task: Callable[[Shard], Result], stage: str | None = None, *, local: bool = False
     ) -> Iterator[Result]:
         """Yield `task(shard)` for each shard, in node order."""
-        return map_tasks(partial(_on_shard, task), self.shards, stage, local=local)
+        return map_tasks(partial(_on_shard, task), self.shards, stage, local=local or self.local)
 
     def ties(self) -> Ties:
         """Every tie once, sorted by source, snapshot and target; undirected, source < target."""

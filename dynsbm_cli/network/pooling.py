@@ -91,6 +91,7 @@ def pool(
         tie_counts=np.array([sum(len(part.ties) for part in parts) // 2]),
         active_counts=np.array([sum(len(part.visit_time) for part in parts)]),
         directed=network.directed,
+        local=True,
         weight_cap=max((float(part.weights.max(initial=1e-15)) for part in parts), default=1.0),
         first_target=network.first_target and int(np.searchsorted(nodes, network.first_target)),
     )
