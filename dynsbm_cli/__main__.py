@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from traceback import walk_stack
 from typing import NoReturn
 
 from dynsbm_cli.report.terminal import say
@@ -25,7 +26,7 @@ _SECONDS_TO_UNWIND = 0.5
 def main() -> NoReturn:
     # Threaded BLAS sums in an order that depends on the thread count.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
-    sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, _SkipNeedlessImports())  # type: ignore[arg-type]
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     stop = _Stop()
     try:
@@ -58,11 +59,15 @@ def _explain(error: BaseException) -> int:
     return 1
 
 
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, which costs up to a second."""
+class _SkipNeedlessImports:
+    """Libraries import others only to see if they are there, which costs up to a second."""
 
-    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
-        if name == "pandas":
+    def find_spec(self, name: str, *_: object) -> None:
+        # Numba looks for BLAS as it loads; without it, only its np.convolve is slower.
+        probing = name == "scipy.linalg" and any(
+            frame.f_code.co_name == "_check_blas" for frame, _ in walk_stack(sys._getframe())
+        )
+        if name == "pandas" or probing:
             raise ModuleNotFoundError(name, name=name)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.runtime.errors import InputError
@@ -16,7 +17,10 @@ class Column:
 
     def cite(self, row: int) -> str:
         """The place and the value."""
-        return f"{self.place(row)} has {shown(self.values[row].as_py())}"
+        value = self.values[row : row + 1]
+        # Python's own times hold neither nanoseconds nor every year.
+        plain = np.asarray(value) if pa.types.is_temporal(value.type) else value.to_pylist()
+        return f"{self.place(row)} has {shown(None if value.null_count else plain[0])}"
 
     def refusal(self, row: int, reason: str) -> InputError:
         return InputError(f"{self.cite(row)}, {reason}.")

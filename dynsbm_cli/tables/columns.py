@@ -30,7 +30,9 @@ def position_of(source: Source, wanted: str, option: str) -> int:
 
 def listing(source: Source) -> str:
     if source.names is None:
-        return f"no header, and columns 1 to {source.width}"
+        return (
+            f"no header, and columns 1 to {source.width} (--delimiter {source.facts['delimiter']})"
+        )
     return f"the columns {', '.join(source.names[:20])}{', ...' * (source.width > 20)}"
 
 

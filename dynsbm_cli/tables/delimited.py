@@ -78,7 +78,8 @@ class Delimited:
         skipped: Counter = Counter()
         numbers, values = [], []
         with _citing(self.name, first, block):
-            for line, cells in self._layout.dialect.records(_lines(block), skipped):
+            text = _lines(block)
+            for line, cells in self._layout.dialect.seeing(text).records(text, skipped):
                 if len(cells) != self.width and (
                     len(cells) < self.width or any(cells[self.width :])
                 ):

@@ -30,6 +30,13 @@ class Dialect:
     delimiter: str
     comments: tuple[str, ...] = tuple(MARKERS)  # how comment lines begin
 
+    def seeing(self, lines: list[str]) -> "Dialect":
+        """A marker that begins ids in `lines` starts a comment only before a space."""
+        comments = set(self.comments)
+        for marker in _markers_of_ids(lines, self):
+            comments = comments - {marker} | {marker + after for after in f" \r\n{marker}"}
+        return Dialect(self.delimiter, tuple(sorted(comments)))
+
     def split(self, line: str) -> list[str]:
         return next(Dialect(self.delimiter, ()).records([line], Counter()), (0, []))[1]
 
@@ -81,7 +88,7 @@ class Layout:
 def find_layout(lines: list[str], options: TextOptions) -> Layout | None:
     """From a file's first lines. None if they hold no row."""
     delimiter = _given_delimiter(options.delimiter) or _detect_delimiter(lines)
-    dialect = Dialect(delimiter, _comment_starts(lines[:_SAMPLE_ROWS], Dialect(delimiter)))
+    dialect = Dialect(delimiter).seeing(lines[:_SAMPLE_ROWS])
     records = list(islice(dialect.records(lines, Counter()), _SAMPLE_ROWS))
     if not records:
         return None
@@ -119,25 +126,32 @@ def _given_delimiter(text: str | None) -> str | None:
 def _detect_delimiter(lines: list[str]) -> str:
     from clevercsv import Detector
 
-    rows = [line.strip(" \r\n") for line in lines[:_SAMPLE_ROWS] if line.strip()]
-    rows = [row for row in rows if row[0] not in MARKERS] or rows
-    sample = re.sub("[ \0]+", " ", "\n".join(rows[:40][-30:]))
-    found = Detector().detect(sample, delimiters=list(",\t;| ")) if sample else None
-    return (found and found.delimiter) or ","
+    rows = [re.sub("[ \0]+", " ", line).strip(" \r\n") for line in lines[:_SAMPLE_ROWS]]
+    rows = ([row for row in rows if row and row[0] not in MARKERS] or rows)[:40]
+    if re.fullmatch(r"[.\d\s]*", "".join(rows)) and any(" " in row for row in rows):
+        return " "  # network archives mix spaces with tabs
+    # Every row holds the delimiter; the comma of "Smith, Ann" is missing from the header.
+    holding = {char: sum(char in row for row in rows) for char in ",\t;|"}
+    most = max(*holding.values(), len(rows) / 2)
+    candidates = [char for char, count in holding.items() if count == most]
+    candidates += " " * (sum(" " in row for row in rows) > most)
+    found = candidates and Detector().detect("\n".join(rows[-30:]), delimiters=candidates)
+    return (found and found.delimiter) or [*candidates, ","][0]
 
 
-def _comment_starts(lines: list[str], dialect: Dialect) -> tuple[str, ...]:
-    """A marker that begins ids, as in hashtags, starts a comment only before a space."""
-    starts = []
+def _markers_of_ids(lines: list[str], dialect: Dialect) -> Iterator[str]:
+    """The markers that begin ids here, as in hashtags, as opposed to rows commented out."""
     for marker in MARKERS:
         begins_id = re.compile(rf"{marker}[^\s{marker}]").match
         rows = [dialect.split(line) for line in lines if marker in line]
-        rows = [cells for cells in rows if len(cells) > 1 and cells[0] != marker]
-        first = sum(bool(begins_id(cells[0])) for cells in rows)
-        second = any(begins_id(cells[1]) for cells in rows)
-        in_ids = second or first > max(2, len(lines) // 10)
-        starts += [f"{marker} ", marker * 2, f"{marker}\n", f"{marker}\r"] if in_ids else [marker]
-    return tuple(starts)
+        rows = [cells for cells in rows if len(cells) > 1 and any(map(_is_timelike, cells))]
+        marked = [cells[0][1:] for cells in rows if len(cells) > 2 and begins_id(cells[0])]
+        as_source = len(marked) > min(max(2, len(lines) // 10), len(lines) // 2)
+        if as_source:
+            unmarked = set(re.split(r"[\s,;|]", "".join(lines)))
+            as_source = not names.mostly(unmarked.__contains__, marked)
+        if as_source or any(begins_id(cells[1]) and cells[0] != marker for cells in rows):
+            yield marker
 
 
 def _known_names(cells: list[str]) -> int:

@@ -24,6 +24,8 @@ Rows: TypeAlias = pa.Table | Iterable[pa.Table]
 """A table, whole or in at least one batch."""
 Stored: TypeAlias = np.ndarray | pa.Table
 
+_REPETITIVE = ("label", "block_from", "block_to", "side", "model", "status")
+
 
 @dataclass(frozen=True)
 class Run:
@@ -111,14 +113,17 @@ def batches_of(rows: Rows) -> Iterator[pa.Table]:
 def write_parquet(rows: Rows, path: Path) -> None:
     batches = batches_of(rows)
     first = next(batches)
-    # Hashing ids and floats for a dictionary would take most of the time.
-    repetitive = [
-        column.name
+    # Differences are quicker to write than a dictionary, and smaller for sorted numbers.
+    deltas = {
+        column.name: "DELTA_BINARY_PACKED"
         for column in first.schema
-        if column.name not in ("node", "source", "target") and not pa.types.is_floating(column.type)
-    ]
-    statistics = [name for name in first.column_names if name == "time"]
-    settings = {"use_dictionary": repetitive, "write_statistics": statistics}
+        if pa.types.is_integer(column.type) or pa.types.is_timestamp(column.type)
+    }
+    settings = {
+        "column_encoding": deltas,
+        "use_dictionary": [name for name in _REPETITIVE if name not in deltas],
+        "write_statistics": ["time"],
+    }
     with pq.ParquetWriter(path, first.schema, compression="snappy", **settings) as writer:
         writer.write_table(first)
         for batch in batches:

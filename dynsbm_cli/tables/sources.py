@@ -21,7 +21,8 @@ from dynsbm_cli.tables.options import TextOptions
 
 BATCH_ROWS = 1 << 20
 _SAMPLE_ROWS = 2000
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
 _OTHER_FORMATS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"ARROW1", b"SQLite format")
 
 

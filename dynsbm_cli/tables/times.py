@@ -83,12 +83,10 @@ def _holds_numbers(values: pa.Array) -> bool:
 
 def _stored_ticks(column: Column, calendar: Clock) -> np.ndarray:
     times = column.values.to_numpy(zero_copy_only=False)
+    for row in (times.view(np.int64).argmin(), times.view(np.int64).argmax()):
+        if not 1 <= times[row].astype("M8[Y]").view(np.int64) + 1970 <= 9999:
+            raise column.refusal(int(row), "which is out of range for a date; mend it")
     ticks = times.astype("M8[us]", copy=False).view(np.int64)
-    possible = (ticks >= _POSSIBLE_TICKS[0]) & (ticks < _POSSIBLE_TICKS[1])
-    if not possible.all():
-        raise InputError(
-            f"{column.place(int(possible.argmin()))} has a date past any calendar; mend it."
-        )
     return ticks if getattr(column.values.type, "tz", None) else calendar.instant(ticks)
 
 

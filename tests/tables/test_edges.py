@@ -126,6 +126,23 @@ def test_hashtags_are_not_comments(read):
     assert account["skipped_lines"] == {"comment": 1}
 
 
+def test_a_late_hashtag_is_an_id_and_a_row_commented_out_is_not(read):
+    assert read("a,b,1\n" * 2000 + "#x,a,2\na,#x,3\n")[1]["rows"]["used"] == 3
+    assert read("a,b,1\n" + "#a,b,2\n" * 5)[1]["skipped_lines"] == {"comment": 5}
+
+
+def test_commas_in_names_and_tabs_among_spaces(read):
+    network, _ = read("from\tto\ttime\n" + "Smith, Jo\tDoe, Al, Dr\t1\n" * 50)
+    assert network.ids.to_pylist() == ["Doe, Al, Dr", "Smith, Jo"]
+    assert read("1 2 1\t1247658439\n2 3 1\t1247658459\n")[0].N == 3
+
+
+def test_parquet_times_keep_their_zone_and_may_be_nanoseconds(read):
+    times = pa.array([10**18 + 1], pa.timestamp("ns", "America/New_York"))
+    _, account = read({"u": [1], "v": [2], "t": times})
+    assert (account["first"], account["timezone"]) == ("2001-09-08", "America/New_York")
+
+
 def test_every_row_is_accounted_for(read):
     rows = "a,b,1,2\nb,a,1,3\nc,c,1,1\na,d,2,0\na,e,9,1\nb,c,2,1\n"
     network, account = read("u,v,t,w\n" + rows, weight="w", end="9")
