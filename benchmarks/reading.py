@@ -34,7 +34,8 @@ def tables(rows, nodes):
     yield "integer ids, steps", pa.table([source, target, steps], COLUMNS)
     yield "integer ids, unix seconds", pa.table([source, target, seconds], COLUMNS)
     yield "integer ids, ISO times", pa.table([source, target, iso], COLUMNS)
-    yield "text ids, steps", pa.table([names.take(source), names.take(target), steps], COLUMNS)
+    for name in ("text ids, steps", "quoted text ids, steps"):
+        yield name, pa.table([names.take(source), names.take(target), steps], COLUMNS)
 
 
 def bare_read(path):
@@ -55,7 +56,9 @@ def best_times(repeats, *jobs):
 
 def measure(name, table, folder, repeats):
     text, parquet = folder / "edges.csv", folder / "edges.parquet"
-    csv.write_csv(table, text, csv.WriteOptions(quoting_style="none"))
+    csv.write_csv(
+        table, text, csv.WriteOptions(quoting_style="needed" if "quoted" in name else "none")
+    )
     pq.write_table(table, parquet)
     bare, read, from_text, from_parquet = best_times(
         repeats,

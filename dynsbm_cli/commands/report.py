@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dynsbm_cli.commands.session import STANDARD_STREAM, _print
+from dynsbm_cli.commands.session import STANDARD_STREAM, print_bytes
 from dynsbm_cli.report.terminal import say
 
 
@@ -32,7 +32,7 @@ def report(
 
     page = page_of(loaded, name)
     if out == STANDARD_STREAM:
-        _print([page.encode(errors="backslashreplace")])
+        print_bytes([page.encode(errors="backslashreplace")])
         return
     write_page(page, out)
     if not quiet:

@@ -144,7 +144,7 @@ class Session:
             written = [f"Wrote {self.out} in {time.perf_counter() - self._began:.1f} s."]
         self.watcher.close()
         if self.running.json:
-            _print([as_json(run.info).encode()])
+            print_bytes([as_json(run.info).encode()])
         if not self.running.quiet:
             say(*self.summary, *summary, *written)
 
@@ -156,7 +156,7 @@ class Session:
         if os.isatty(1):
             lines = (line for block in blocks for line in block.decode().split("\n")[:-1])
             blocks = (f"{inert(line)}\n".encode() for line in lines)
-        _print(blocks)
+        print_bytes(blocks)
 
     def _provenance(self) -> dict[str, Any]:
         loaded = [name for name in ("numpy", "numba", "pyarrow", "scipy") if name in sys.modules]
@@ -170,7 +170,7 @@ class Session:
         }
 
 
-def _print(blocks: Iterable[bytes]) -> None:
+def print_bytes(blocks: Iterable[bytes]) -> None:
     try:
         sys.stdout.buffer.writelines(blocks)
         sys.stdout.buffer.flush()

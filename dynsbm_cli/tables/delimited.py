@@ -8,14 +8,13 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from dynsbm_cli.network.ids import is_filled
+from dynsbm_cli.network.ids import is_filled, text_buffers
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.batch import Batch, Column, shown
-from dynsbm_cli.tables.decoding import TextBlocks, whole_rows
+from dynsbm_cli.tables.decoding import TextBlocks, count_byte, whole_rows
 from dynsbm_cli.tables.layout import Layout, UnclosedQuote, delimiter_name, find_layout
 from dynsbm_cli.tables.options import TextOptions
 
@@ -92,9 +91,10 @@ class Delimited:
     def _parse_clean(self, block: bytes, lines: int, positions: list[int]) -> list[pa.Array] | None:
         """The columns, if each line is one full row that needs no care."""
         delimiter = self._layout.dialect.delimiter
-        for suspect, context in _suspects(delimiter, self._layout.dialect.comments):
-            if suspect in block and context in b"\n" + block:
-                return None
+        if _may_hold_comment(block, self._layout.dialect.comments) or (
+            delimiter == " " and b"\t" in block
+        ):
+            return None
         everything = list(map(str, range(self.width)))
         # Between spaces, an empty value anywhere means a run of them.
         wanted = everything if delimiter == " " else sorted({str(column) for column in positions})
@@ -116,6 +116,8 @@ class Delimited:
         columns = dict(zip(wanted, map(_whole, table.columns), strict=True))
         if len(table) != lines or not all(is_filled(part).all() for part in columns.values()):
             return None
+        if b'"' in block and b" " in block and any(map(_has_leading_space, columns.values())):
+            return None  # after a space, Arrow takes a quote for text
         return [columns[str(position)] for position in positions]
 
     def _batch(self, arrays: list[pa.Array], lines: range | list[int], skipped: dict) -> Batch:
@@ -132,21 +134,22 @@ class Delimited:
         )
 
 
-def _suspects(delimiter: str, comments: tuple[str, ...]) -> Iterator[tuple[bytes, bytes]]:
-    """What Arrow would take for data: a rare byte, which is quick to look for, and its context."""
-    for start in comments:
-        for before in ("\n", "\r", "\n "):
-            yield start[0].encode(), f"{before}{start}".encode()
-    yield b'"', f'{delimiter} "'.encode()
-    if delimiter == " ":
-        yield b"\t", b"\t"
+def _may_hold_comment(block: bytes, comments: tuple[str, ...]) -> bool:
+    """Looking for one rare byte is far quicker than looking for two."""
+    starts = [start.encode() for start in comments if start[0].encode() in block]
+    return block.lstrip().startswith(tuple(starts)) or any(
+        before + start in block for start in starts for before in (b"\n", b"\r", b"\n ")
+    )
+
+
+def _has_leading_space(text: pa.Array) -> bool:
+    offsets, data = text_buffers(text)
+    return bool((data.take(offsets[:-1]) == ord(" ")).any())
 
 
 def _count_lines(block: bytes) -> int:
-    ending = ord("\n" if block.find(b"\n", 0, -1) >= 0 or b"\r" not in block else "\r")
-    data, step = np.frombuffer(block, np.uint8), 1 << 16  # slices that stay in the cache
-    return sum(
-        int(np.count_nonzero(data[at : at + step] == ending)) for at in range(0, len(data), step)
+    return count_byte(
+        block, b"\n" if block.find(b"\n", 0, -1) >= 0 or b"\r" not in block else b"\r"
     )
 
 
