@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynsbm_cli.blocks.history import look_up
-from dynsbm_cli.blocks.tie_examples import ENOUGH_TIES, draw_examples
+from dynsbm_cli.blocks.tie_examples import ENOUGH_TIES, Examples, draw_examples, sample_pairs
 from dynsbm_cli.blocks.tie_features import Outlook, outlooks
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.runtime.errors import InputError
@@ -36,7 +36,7 @@ class Predictor:
     def _of_chunk(self, pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         past = look_up(self.outlook.history, *pairs)
         features = self.outlook.features(*pairs, past)
-        log_odds = (features * self.coefficients[past.known.astype(int)]).sum(1)
+        log_odds = _log_odds(features, past.known, self.coefficients)
         return _logistic(log_odds) * self.outlook.allows(*pairs)
 
 
@@ -53,7 +53,25 @@ def learn_predictor(network: Network, grouping: Grouping, seed: int = 0) -> Pred
     design = np.c_[features, _LEVEL_SCALE * (age[:, None] == np.arange(1, len(lessons)))]
     weight *= _DISCOUNT**age
     fits = [_regress(design[rows], tied[rows], weight[rows]) for rows in (~known, known)]
-    return Predictor(outlook(network.T - 1), np.array(fits)[:, : features.shape[1]])
+    coefficients, now = np.array(fits)[:, : features.shape[1]], outlook(network.T - 1)
+    _, sample = sample_pairs(now, int(lessons[0].tied.sum()), generator(seed, "predict level"))
+    coefficients[:, 0] += _level(sample, coefficients, lessons[0].weight @ lessons[0].tied)
+    return Predictor(now, coefficients)
+
+
+def _level(sample: Examples, coefficients: np.ndarray, ties: float) -> float:
+    """The shift that makes all chances add up to `ties`, since features grow with the history."""
+    log_odds = _log_odds(sample.features, sample.known, coefficients)
+    low, high = -2.0, 2.0
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        too_many = sample.weight @ _logistic(log_odds + middle) > ties
+        low, high = (low, middle) if too_many else (middle, high)
+    return low
+
+
+def _log_odds(features: np.ndarray, known: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return np.where(known, features @ coefficients[1], features @ coefficients[0])
 
 
 def _lessons(network: Network) -> list[int]:

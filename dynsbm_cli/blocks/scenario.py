@@ -62,7 +62,7 @@ PRESETS = {
 
 def plant(scenario: Scenario, seed: int) -> tuple[np.ndarray, Iterator[Ties]]:
     """The T × N true labels, and the ties, which are drawn as they are asked for."""
-    _check(scenario)
+    check_scenario(scenario)
     labels = _labels(scenario, generator(seed, "planted labels"))
     snapshots = _snapshots(scenario, labels, generator(seed, "planted rates"))
     snapshots = track(snapshots, "Drawing", len(labels))
@@ -73,7 +73,7 @@ def plant(scenario: Scenario, seed: int) -> tuple[np.ndarray, Iterator[Ties]]:
     return labels, ties
 
 
-def _check(scenario: Scenario) -> None:
+def check_scenario(scenario: Scenario) -> None:
     N, T, event = scenario.nodes, scenario.snapshots, scenario.event
     partners = N // 2 if scenario.bipartite else N - 1
     limits = {

@@ -22,33 +22,43 @@ class Examples(NamedTuple):
 
 
 def draw_examples(network: Network, t: int, before: Outlook, rng: np.random.Generator) -> Examples:
-    """Most pairs are plainly unlikely, so non-ties are drawn where they are hard to tell from ties:
-    among past partners, partners' partners and active nodes. Weights undo that preference.
-    """
-    history, N, entries = before.history, network.N, len(before.history.partner)
-    task = partial(_tie_keys, t, N, network.directed)
+    task = partial(_tie_keys, t, network.N, network.directed)
     keys = np.concatenate(list(network.map_shards(task, local=True)))
-    ties = rng.choice(keys, min(len(keys), ENOUGH_TIES), replace=False)
-    draws = max(len(ties), _FEWEST_DRAWS)
-    activity, seen = history.activity[:, :, LATELY].sum(1, dtype=float), history.partners > 0
-    share = (activity / activity.sum() + seen / seen.sum()) / 2
+    ties = np.array(np.divmod(rng.choice(keys, min(len(keys), ENOUGH_TIES), False), network.N))
+    weight = len(keys) / ties.shape[1]
+    pairs, others = sample_pairs(before, ties.shape[1], rng)
+    key = pairs[0] * network.N + pairs[1]
+    untied = keys.take(np.searchsorted(keys, key), mode="clip") != key
+    ties = ties[:, before.allows(*ties)]
+    past, ones = look_up(before.history, *ties), np.ones(ties.shape[1], bool)
+    tied = Examples(before.features(*ties, past), past.known, ones, weight * ones)
+    return Examples(*(np.concatenate([a, b[untied]]) for a, b in zip(tied, others, strict=True)))
+
+
+def sample_pairs(
+    outlook: Outlook, draws: int, rng: np.random.Generator
+) -> tuple[np.ndarray, Examples]:
+    """2 × pairs that stand for all, and the same as non-ties.
+
+    Most pairs are plainly unlikely, so these are drawn where ties are: among past partners,
+    partners' partners and active nodes. Weights undo that preference.
+    """
+    history, draws = outlook.history, max(draws, _FEWEST_DRAWS)
+    activity, entries = history.activity[:, :, LATELY].sum(1, dtype=float), len(history.partner)
+    share = activity / activity.sum() + outlook.eligible / len(activity)
+    share /= share.sum()
     entry = rng.integers(entries, size=(2, draws))
     owner = history.owners(entry)
     sibling = rng.integers(history.start[owner[1]], history.start[owner[1] + 1])
-    ends = rng.choice(N, (2, 2 * draws), p=share)
-    source = np.concatenate([ties // N, owner[0], history.partner[sibling], ends[0]])
-    target = np.concatenate([ties % N, *history.partner[entry], ends[1]])
-    if not network.directed:
-        source, target = np.minimum(source, target), np.maximum(source, target)
-    key, tied = source * N + target, np.arange(len(source)) < len(ties)
-    untied = keys.take(np.searchsorted(keys, key), mode="clip") != key
-    wanted = before.allows(source, target) & (tied | untied)
-    source, target, tied = source[wanted], target[wanted], tied[wanted]
-    past = look_up(history, source, target)
-    chance = (past.known + past.shared[:, 1]) / entries + 2 * share[source] * share[target]
-    expected = draws * chance * (1 if network.directed else 2)
-    weight = np.where(tied, len(keys) / len(ties), 1 / expected)
-    return Examples(before.features(source, target, past), past.known, tied, weight)
+    near = np.array([[owner[0], history.partner[sibling]], history.partner[entry]]).reshape(2, -1)
+    pairs = np.hstack([near, rng.choice(len(share), (2, 2 * draws), p=share)])
+    pairs = pairs[:, outlook.allows(*pairs)]
+    pairs = pairs if history.directed else np.sort(pairs, axis=0)
+    past = look_up(history, *pairs)
+    chance = (past.known + past.shared[:, 1]) / entries + 2 * share[pairs].prod(0)
+    weight = 1 / (draws * chance * (1 if history.directed else 2))
+    features = outlook.features(*pairs, past)
+    return pairs, Examples(features, past.known, np.zeros(len(weight), bool), weight)
 
 
 def _tie_keys(t: int, N: int, directed: bool, shard: Shard) -> np.ndarray:

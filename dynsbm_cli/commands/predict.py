@@ -1,5 +1,8 @@
+from __future__ import annotations
+
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,6 +10,12 @@ from dynsbm_cli.commands.options import MODEL, Edges, RunOptions, option
 from dynsbm_cli.commands.session import session
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from dynsbm_cli.blocks.shortlist import Scorer
+    from dynsbm_cli.blocks.tie_features import Outlook
+    from dynsbm_cli.network.network import Grouping, Network
+    from dynsbm_cli.tables.run import Run
 
 
 def predict(
@@ -26,7 +35,6 @@ def predict(
 
     Example: dynsbm predict edges.fit-dpl edges.csv --top 100
     """
-    from dynsbm_cli.blocks.predict import learn_predictor
     from dynsbm_cli.blocks.shortlist import likeliest_pairs
     from dynsbm_cli.report.predictions import describe_predictions
     from dynsbm_cli.tables import predictions as tables
@@ -43,8 +51,7 @@ def predict(
         grouping = job.labels(run, network)
         ids, nodes = tables.read_pairs(pairs, network) if pairs else (None, None)
         with job.timed("fit"):
-            predictor = learn_predictor(network, grouping, running.seed)
-            scorer, outlook = predictor.probability, predictor.outlook
+            scorer, outlook = _model(fitted, network, grouping, running.seed)
             if nodes is None:
                 nodes = likeliest_pairs(scorer, outlook, top or 1000, new, running.seed)
             table = tables.predictions_table(network, scorer, outlook.history, nodes, ids)
@@ -52,3 +59,23 @@ def predict(
         job.finish(
             {"predictions": table}, {"K": grouping.K, "findings": findings}, summary=findings
         )
+
+
+def _model(run: Run, network: Network, grouping: Grouping, seed: int) -> tuple[Scorer, Outlook]:
+    from dynsbm_cli.blocks.predict import learn_predictor
+    from dynsbm_cli.blocks.tie_features import outlooks
+
+    if run.info["command"] != "thergm":
+        predictor = learn_predictor(network, grouping, seed)
+        return predictor.probability, predictor.outlook
+
+    from dynsbm_cli.tables.thergm_tables import load_model
+    from dynsbm_cli.thergm.predict import score_pairs
+
+    same_ties = run.tables["snapshots"]["ties"].to_pylist() == network.tie_counts.tolist()
+    if not (same_ties and run.ids.equals(network.ids)):
+        raise InputError(
+            "EDGES differs from what the thergm run was fitted on; give the same rows and --end, "
+            "or fit it again."
+        )
+    return partial(score_pairs, *load_model(run)), outlooks(network, grouping)(network.T - 1)

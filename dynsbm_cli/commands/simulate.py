@@ -1,22 +1,26 @@
-from dataclasses import fields, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from dynsbm_cli.commands.options import MODEL, RunOptions, option
 from dynsbm_cli.commands.session import session
 
-EVENT, TABLES = "Event", "Ids and times"
+EVENT, THERGM, TABLES = "Event", "THERGM", "Ids and times"
 
 
 def _number(help: str, *names: str, panel: str = MODEL) -> Any:
     return option(panel, help, *names, metavar="N")
 
 
+def _terms(help: str) -> Any:
+    return option(THERGM, help, metavar="TERMS")
+
+
 def simulate(
     running: RunOptions,
     preset: Annotated[
-        Literal["synth8000", "synth8000-jump", "synth8000-drift"] | None,
-        option(MODEL, "Start from one of the DPL paper's networks."),
+        Literal["synth8000", "synth8000-jump", "synth8000-drift", "thergm"] | None,
+        option(MODEL, "Start from one of the papers' networks."),
     ] = None,
     nodes: Annotated[int | None, _number("Nodes; 600 by default.")] = None,
     K: Annotated[int | None, _number("Blocks; 4 by default.", "--K", "--k", "-K")] = None,
@@ -51,6 +55,16 @@ def simulate(
     effect: Annotated[
         float | None, _number("Neighbours (jump, drift) or a share (volume, move).", panel=EVENT)
     ] = None,
+    form: Annotated[str | None, _terms("How ties form, as in dynsbm thergm.")] = None,
+    persist: Annotated[str | None, _terms("Which ties last.")] = None,
+    cross: Annotated[str | None, _terms("Instead: terms of each snapshot's ties.")] = None,
+    change: Annotated[str | None, _terms("With --cross: terms of the pairs that change.")] = None,
+    coefficients: Annotated[
+        str | None, option(THERGM, "One for each term, as -5,0.4,2.2.", metavar="LIST")
+    ] = None,
+    fitted: Annotated[
+        Path | None, option(THERGM, "Continue the network of this thergm run.", metavar="RUN")
+    ] = None,
     names: Annotated[bool, option(TABLES, "Give the nodes made-up names.", "--names")] = False,
     start: Annotated[
         datetime | None, option(TABLES, "Use dates, from this one.", metavar="DATE")
@@ -63,17 +77,8 @@ def simulate(
 
     Example: dynsbm simulate --nodes 2000 --K 5 --event jump
     """
-    from dynsbm_cli.blocks.scenario import PRESETS, Scenario, plant
-    from dynsbm_cli.report.simulation import describe_scenario
-    from dynsbm_cli.tables.simulated import simulated_tables, snapshot_times
-
     with session(running) as job:
-        given = {field.name: running.given.get(field.name) for field in fields(Scenario)}
-        chosen = {name: value for name, value in given.items() if value is not None}
-        scenario = replace(PRESETS[preset] if preset else Scenario(), **chosen)
-        labels, ties = plant(scenario, running.seed)
-        times = snapshot_times(len(labels), start, window)
-        findings = describe_scenario(scenario, times)
-        events = [] if scenario.event == "none" else [times[scenario.onset]]
-        info = {"K": scenario.K, "scenario": scenario, "events": events, "findings": findings}
-        job.finish(simulated_tables(labels, ties, times, names), info, summary=findings)
+        from dynsbm_cli.commands.simulations import draw
+
+        tables, info = draw(running)
+        job.finish(tables, info, summary=info["findings"])

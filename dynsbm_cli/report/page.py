@@ -12,6 +12,7 @@ from dynsbm_cli.evaluate.membership import Membership, membership_of
 from dynsbm_cli.report import estimate_charts as estimates
 from dynsbm_cli.report import membership_charts as members
 from dynsbm_cli.report.canvas import TimeAxis, drawing
+from dynsbm_cli.report.fit_charts import fit_chart, position_chart
 from dynsbm_cli.report.markup import Html, bullets, exactly, folded, grid, section, table_head, tag
 from dynsbm_cli.report.rate_charts import Pair, Rates, heat_maps, rate_paths
 from dynsbm_cli.report.reading import describe_input
@@ -24,6 +25,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LISTED = {
     "scores": "Scores",
     "changes": "Changes found",
+    "auc": "Prediction of the last snapshot",
     "predictions": "Predicted ties",
 }
 _FOLDED = {"shifts": "Level shifts and drifts, in log rates", "placebo": "The placebo's tests"}
@@ -78,7 +80,14 @@ class _Page:
             yield section("Impact against the counterfactual", self._paths(), chart, *tables)
         if coefficients := self.tables.get("coefficients"):
             chart = estimates.coefficient_chart(coefficients)
-            yield section("How ties form", chart, table_head(coefficients, "coefficients", 40))
+            rows = table_head(coefficients, "coefficients", 200)
+            yield section(
+                "How ties form",
+                chart,
+                folded("Estimates and their status", rows) if chart else rows,
+            )
+        if gof := self.tables.get("gof"):
+            yield section("Goodness of fit", fit_chart(gof))
         for name, title in _LISTED.items():
             if table := self.tables.get(name):
                 yield section(title, table_head(table, name))
@@ -94,6 +103,8 @@ class _Page:
             yield section("Membership over time", members.river(*drawn))
             if len(self.membership.moves.node):
                 yield section("Top movers", members.movers(*drawn))
+        if positions := self.tables.get("positions"):
+            yield section("Latent positions", position_chart(positions))
         rates = self.rates or next(iter(self.bands.values()), None)
         if rates:
             paths = None if self.effects else self._paths()

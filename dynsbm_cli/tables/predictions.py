@@ -17,6 +17,7 @@ from dynsbm_cli.tables.columns import listing
 from dynsbm_cli.tables.node_tables import find_named, read_node_table
 from dynsbm_cli.tables.options import TextOptions
 from dynsbm_cli.tables.schema import AS_GIVEN, FLAG, REAL, Schema
+from dynsbm_cli.tables.simulated import following_times
 
 PREDICTIONS = Schema(
     source=AS_GIVEN, target=AS_GIVEN, time=AS_GIVEN, probability=REAL, tied_before=FLAG
@@ -43,9 +44,7 @@ def predictions_table(
     probability[known] = scorer(*nodes[:, known])
     tied_before[known] = have_met(history, *nodes[:, known])
     source, target = ids or (take(network.ids, end) for end in nodes)
-    grid = network.timeline.grid
-    start = grid.clock.array(grid.start(grid.index(network.timeline.ticks[-1:]) + 1))
-    time = pa.repeat(start[0], len(known))
+    time = pa.repeat(following_times(network.timeline, 1)[0], len(known))
     return PREDICTIONS(
         source=source, target=target, time=time, probability=probability, tied_before=tied_before
     )

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dynsbm_cli.network.grid import Clock, Grid
 from dynsbm_cli.network.network import Ties
+from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.schema import AS_GIVEN, Schema
 
@@ -22,14 +23,17 @@ Novak Okafor Park Quinn Rao Rossi Sato Silva Tan Usman Vega Wong Yilmaz Zhou"""
 
 
 def simulated_tables(
-    labels: np.ndarray, ties: Iterable[Ties], times: pa.Array, named: bool
+    labels: np.ndarray,
+    ties: Iterable[Ties],
+    times: pa.Array,
+    ids: pa.Array | None,
+    names: pa.Array | None = None,
 ) -> dict[str, Iterator[pa.Table]]:
-    """The edges and the T × N true labels, in batches."""
-    ids = _made_up_names(labels.shape[1]) if named else None
-    return {"edges": _edges(ties, ids, times), "truth": _truth(labels, ids, times)}
+    """The edges and the T × N true labels, in batches. Nodes and labels are numbered if unnamed."""
+    return {"edges": _edges(ties, ids, times), "truth": _truth(labels, ids, names, times)}
 
 
-def _made_up_names(N: int) -> pa.Array:
+def made_up_names(N: int) -> pa.Array:
     """Distinct names. The lists' lengths share no factor, so every combination comes up."""
     given, family = _GIVEN_NAMES.split(), _FAMILY_NAMES.split()
     combinations = len(given) * len(family)
@@ -55,6 +59,12 @@ def snapshot_times(T: int, start: datetime | None, window: str | None) -> pa.Arr
     return days if days.cast(times.type).equals(times) else times
 
 
+def following_times(timeline: Timeline, count: int) -> pa.Array:
+    """The starts of the windows after the last snapshot."""
+    grid = timeline.grid
+    return grid.clock.array(grid.start(grid.index(timeline.ticks[-1:]) + 1 + np.arange(count)))
+
+
 def _edges(batches: Iterable[Ties], ids: pa.Array | None, times: pa.Array) -> Iterator[pa.Table]:
     for source, target, snapshot, weight in batches:
         table = EDGES(
@@ -63,14 +73,17 @@ def _edges(batches: Iterable[Ties], ids: pa.Array | None, times: pa.Array) -> It
         yield table if weight is None else table.append_column("weight", pa.array(weight))
 
 
-def _truth(labels: np.ndarray, ids: pa.Array | None, times: pa.Array) -> Iterator[pa.Table]:
-    for first in range(0, labels.size, _BATCH):
-        snapshot, node = np.divmod(
-            np.arange(first, min(first + _BATCH, labels.size)), labels.shape[1]
+def _truth(
+    labels: np.ndarray, ids: pa.Array | None, names: pa.Array | None, times: pa.Array
+) -> Iterator[pa.Table]:
+    flat = labels.ravel()
+    for first in range(0, len(flat), _BATCH):
+        cells = first + np.flatnonzero(flat[first : first + _BATCH] >= 0)
+        snapshot, node = np.divmod(cells, labels.shape[1])
+        yield TRUTH(
+            node=_named(node, ids), time=times.take(snapshot), label=_named(flat[cells], names)
         )
-        label = labels.ravel()[first : first + _BATCH].astype(np.int32)
-        yield TRUTH(node=_named(node.astype(np.int32), ids), time=times.take(snapshot), label=label)
 
 
-def _named(nodes: np.ndarray, ids: pa.Array | None) -> np.ndarray | pa.Array:
-    return nodes if ids is None else ids.take(nodes)
+def _named(numbers: np.ndarray, names: pa.Array | None) -> np.ndarray | pa.Array:
+    return numbers.astype(np.int32, copy=False) if names is None else names.take(numbers)
