@@ -11,8 +11,7 @@ from dynsbm_cli.blocks.starts import Anchor, best_anchor, tie_budget, whole_anch
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.pooling import Fold, degrees, pool
 
-MOST_BLOCKS = 250
-_FIRST_GUESS = 16
+MOST_BLOCKS = 400
 
 
 class Choice(NamedTuple):
@@ -20,10 +19,12 @@ class Choice(NamedTuple):
     scores: np.ndarray  # for 1, 2, ... blocks: nats gained over one block, net of their cost
 
 
-def generous_anchor(network: Network, snapshot: int, rng: np.random.Generator) -> Anchor:
+def generous_anchor(
+    network: Network, guess: int, snapshot: int, rng: np.random.Generator
+) -> Anchor:
     """An anchor with a few more blocks than its own ties support."""
     most = max(min(MOST_BLOCKS, network.N // 2, int(np.sqrt(5e6 / network.T))), 1)
-    anchor = best_anchor(network, min(_FIRST_GUESS, most), snapshot, rng)
+    anchor = best_anchor(network, min(guess, most), snapshot, rng)
     while True:
         K = anchor.state.K
         supported = int(_scores(anchor.state.tally).argmax()) + 1
@@ -35,10 +36,14 @@ def generous_anchor(network: Network, snapshot: int, rng: np.random.Generator) -
         anchor = whole_anchor(network, min(int(2.5 * K), most), anchor.times, rng)
 
 
-def choose_k(network: Network, state: State) -> Choice:
+def choose_k(network: Network, state: State, fewest: int = 1) -> Choice:
     tally = state.tally.pooled()
     scores = _scores(tally, *_repetition(network, tally))
-    return Choice(merge_down(state, int(scores.argmax()) + 1, pooled=True), scores)
+    if state.score <= 0:  # whatever the pooled tally shows is the passing of time, and no block
+        scores = -np.abs(scores)
+    return Choice(
+        merge_down(state, fewest + int(scores[fewest - 1 :].argmax()), pooled=True), scores
+    )
 
 
 def _scores(tally: Tally, usual: float = 1.0, heavy: float = 1.0) -> np.ndarray:

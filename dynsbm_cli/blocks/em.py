@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -23,6 +22,8 @@ from dynsbm_cli.runtime.progress import track
 SETTLED = "labels settled"
 LEVELLED = "objective stopped improving"
 LIMITED = "iteration limit"
+
+_LEARNING_SWEEPS = 6  # after these, trust in ties is held, so that scores can level off
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,13 @@ def settle(
     """
     visits = network.active_counts[state.times.start : state.times.stop].sum()
     best, stalls = -np.inf, 0
-    for _ in track(range(limit), "Sweeping"):
+    for number in track(range(limit), "Sweeping"):
         before, state = state.habits, step(network, state)
         if between:
             state = between(network, state)
-        if chance_repeats is not None:
+        if chance_repeats is not None and number < _LEARNING_SWEEPS:
             state = replace(state, habits=learn_trust(state.habits, state.tally, chance_repeats))
-        if not _alike(before, state.habits, visits):
+        if number < 2 * _LEARNING_SWEEPS and not _alike(before, state.habits, visits):
             best, stalls = -np.inf, 0
             continue
         if state.tally.sums[CHANGED] <= tolerance * visits:
@@ -101,44 +102,3 @@ def settle(
 def _alike(before: Habits, after: Habits, visits: int) -> bool:
     """Whether the change is too small to matter: 10%, or one move, or next to no discount."""
     return bool(np.isclose(before[:3], after[:3], 0.1, [1 / max(visits, 1), 0.02, 0.003]).all())
-
-
-def spread(network: Network, state: State, until: range | None = None) -> State:
-    """Filter the labels of `state.times` forwards and then backwards, through `until`.
-
-    Each stride starts from the nearest labels, and is short enough that most of them still hold.
-    """
-    until = until or range(network.T)
-    start = settle(network, replace(state, tally=state.tally.pooled()), 3, 0.03)
-    labels, known, habits = state.labels, state.times, start.habits
-    for forwards in (True, False):
-        now = replace(start, habits=habits)
-        while known.stop < until.stop if forwards else known.start > until.start:
-            stride = int(np.clip(0.4 / now.habits.hazard, 1, len(known)))
-            if forwards:
-                edge, new = known.stop - 1, range(known.stop, min(known.stop + stride, until.stop))
-            else:
-                edge, new = known.start, range(max(known.start - stride, until.start), known.start)
-            labels[new.start : new.stop] = labels[edge]
-            now = replace(now, times=new)
-            for _ in range(4):
-                now = step(network, now)
-                if now.tally.sums[CHANGED] <= 0.05 * network.active_counts[new].sum():
-                    break
-            known, habits = (
-                range(min(known.start, new.start), max(known.stop, new.stop)),
-                now.habits,
-            )
-    place_unreached(network, labels[until.start : until.stop])
-    return begin(network, labels, state.K, habits, until)
-
-
-def place_unreached(network: Network, labels: np.ndarray) -> None:
-    """A node that no evidence reaches joins the largest block, of its own side if there are two."""
-    for side in np.split(labels, [network.first_target] if network.first_target else [], axis=1):
-        # A label found late serves the times before, and one found early the times after.
-        for earlier, later in pairwise(side):
-            np.copyto(later, earlier, where=later < 0)
-        for later, earlier in pairwise(side[::-1]):
-            np.copyto(earlier, later, where=earlier < 0)
-        side[:, side[0] < 0] = np.bincount(side[0][side[0] >= 0], minlength=1).argmax()

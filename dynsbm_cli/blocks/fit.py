@@ -8,14 +8,17 @@ import pyarrow as pa
 from dynsbm_cli.blocks import em
 from dynsbm_cli.blocks.counts import BlockCounts, count_blocks
 from dynsbm_cli.blocks.habits import first_habits
-from dynsbm_cli.blocks.merges import merge_down, rename
+from dynsbm_cli.blocks.merges import merge_down, names_like, rename
 from dynsbm_cli.blocks.model import CHANGED, Habits, Smoothing
 from dynsbm_cli.blocks.rates import step_variance_of
-from dynsbm_cli.blocks.relabel import align_labels, match
+from dynsbm_cli.blocks.relabel import align_labels
 from dynsbm_cli.blocks.search import Found, search
+from dynsbm_cli.blocks.sides import paired, unpaired
+from dynsbm_cli.blocks.spread import place_unreached, spread
 from dynsbm_cli.blocks.sweep import Posteriors
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.network.pooling import degrees
+from dynsbm_cli.runtime.seeds import generator
 
 SWEEP_LIMIT = 30
 
@@ -75,44 +78,58 @@ def fit_blocks(
     the labels `names_from`, or else by falling size. Both are T × N, with -1 for no label."""
     if start is None:
         found = search(network, options.K, options.seed, options.label_memory)
-        found = found._replace(state=_numbered(found.state, names_from))
+        found, names = _named(network, found, options.K, names_from)
     else:
-        found = _given_start(network, options, start)
+        found, names = _given_start(network, options, start)
     state = replace(found.state, sweeps=0)
     if not options.label_memory:
         forgetful = Habits(hazard=np.inf, weight_unit=state.habits.weight_unit)
         state = em.begin(network, state.labels, state.K, forgetful)
     if state.smoothing != options.smoothing:
         state = replace(state, smoothing=options.smoothing, stopped=em.LIMITED)
-    return finish(network, found._replace(state=state), options)
+    return finish(network, found._replace(state=state), names, options)
 
 
-def _numbered(state: em.State, names_from: np.ndarray | None) -> em.State:
-    K = state.K
+def _named(
+    network: Network, found: Found, K: int | None, names_from: np.ndarray | None
+) -> tuple[Found, np.ndarray]:
+    """The label that users see for each block."""
+    state, K = found.state, K or found.state.K
+    state, names = paired(network, state, K) if state.K > K else (state, np.arange(state.K))
     if names_from is None:
-        names = np.argsort(np.argsort(-state.tally.members.sum(0)[:K], kind="stable"))
+        sizes = np.bincount(names, state.tally.members.sum(0)[: state.K])
+        order = np.argsort(np.argsort(-sizes, kind="stable"))
     else:
-        known = names_from >= 0
-        cells = state.labels[known].astype(np.int32) * K + names_from[known]
-        names = match(np.bincount(cells, minlength=K * K).reshape(K, K))
-    return replace(state, labels=rename(state.labels, names), tally=state.tally.renamed(names))
+        order = names_like(rename(state.labels, names), names_from, K)
+    return found._replace(state=state), order[names]
 
 
-def _given_start(network: Network, options: FitOptions, start: np.ndarray) -> Found:
+def _given_start(
+    network: Network, options: FitOptions, start: np.ndarray
+) -> tuple[Found, np.ndarray]:
     K, (habits, repeats) = max(int(start.max()) + 1, options.K or 1), first_habits(network)
-    labels = align_labels(start, K) if options.relabel else start.copy()
+    labels, names = unpaired(
+        network, align_labels(start, K) if options.relabel else start.copy(), K
+    )
     if (network.active() & (labels < 0)).any():
-        state = em.spread(network, em.begin(network, labels, K, habits))
+        state = em.begin(network, labels, len(names), habits)
+        state = spread(network, state, generator(options.seed, "spread"))
     else:
-        em.place_unreached(network, labels)
-        state = em.begin(network, labels, K, habits)
-    return Found(network, merge_down(state, options.K or K), repeats)
+        place_unreached(network, labels)
+        state = em.begin(network, labels, len(names), habits)
+    if options.K and options.K < K:
+        state, names = merge_down(state, options.K), np.arange(options.K)
+    return Found(network, state, repeats), names
 
 
 def finish(
-    network: Network, found: Found, options: FitOptions, confidence: np.ndarray | None = None
+    network: Network,
+    found: Found,
+    names: np.ndarray,
+    options: FitOptions,
+    confidence: np.ndarray | None = None,
 ) -> BlockFit:
-    """Settle if need be, and make a last sweep that records the probabilities."""
+    """Settle if need be, make a last sweep that records probabilities, and name the blocks."""
     evidence, state, repeats, k_scores = found
     limit = (options.iterations or SWEEP_LIMIT) - 1
     if state.stopped == em.LIMITED and options.label_memory:
@@ -122,14 +139,19 @@ def finish(
     confidence = np.zeros(state.labels.shape, np.uint16) if confidence is None else confidence
     posteriors: list[Posteriors] | None = [] if options.posteriors else None
     state = em.step(evidence, state, confidence, posteriors)
-    counts, moves = count_blocks(network, state.labels, state.K), np.zeros(network.T)
+
+    K, labels = options.K or int(names.max()) + 1, rename(state.labels, names)
+    if posteriors:
+        naming = np.eye(K, dtype=np.float32)[names]
+        posteriors = [part._replace(probability=part.probability @ naming) for part in posteriors]
+    counts, moves = count_blocks(network, labels, K), np.zeros(network.T)
     moves[state.times.start : state.times.stop] = state.tally.moves
     return BlockFit(
-        K=state.K,
-        labels=state.labels,
+        K=K,
+        labels=labels,
         confidence=confidence,
         counts=counts,
-        theta=degree_parameters(network, state.labels, counts),
+        theta=degree_parameters(network, labels, counts),
         habits=state.habits,
         soft_moves=moves,
         sweeps=state.sweeps,

@@ -1,5 +1,7 @@
 """Learning the model's scalars: how often labels change, and how much each tie counts."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dynsbm_cli.blocks.model import CHANCES, EXCESS, EXCESS_ROOM, REDRAWS, Habits, Tally
@@ -8,11 +10,16 @@ from dynsbm_cli.network.shards import KEPT, Shard
 from dynsbm_cli.runtime.jit import kernel
 
 
-def first_habits(network: Network) -> tuple[Habits, float]:
-    """A first guess, and the `chance_repeats` from which `learn_trust` improves on it."""
+class FirstHabits(NamedTuple):
+    habits: Habits  # a guess
+    repeats: float  # the `chance_repeats` from which `learn_trust` improves on it
+
+
+def first_habits(network: Network) -> FirstHabits:
     repeats = _chance_repeats(network)
     # Ties repeat mostly inside blocks, so degrees alone understate the repeats due to chance.
-    return Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network)), repeats
+    habits = Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network))
+    return FirstHabits(habits, repeats)
 
 
 def learn_hazard(habits: Habits, tally: Tally) -> Habits:
@@ -64,11 +71,19 @@ def _degree_products(shard: Shard, products: np.ndarray) -> int:
 
 
 def weight_unit(network: Network) -> float:
-    """The unit in which weights vary as much as counts would: E[w²] / E[w]."""
+    """The unit in which weights vary as much as counts would: their variance over their mean.
+
+    Both are taken over all pairs, about what degrees predict, which matters in a dense network.
+    """
     if network.weight_cap is None:
         return 1.0
-    total = square = 1e-30
+    square, (total, degree_square) = 1e-30, np.zeros((2, network.T)) + 1e-30
     for handle in network.shards:
-        weights = np.minimum(handle.load().weights, network.weight_cap, dtype=float)
-        total, square = total + weights.sum(), square + weights @ weights
-    return float(square / total)
+        shard = handle.load()
+        weights = np.minimum(shard.weights, network.weight_cap, dtype=float)
+        degree = np.diff(np.concatenate([[0], np.cumsum(weights)])[shard.visit_start])
+        total += np.bincount(shard.visit_time, degree, network.T)
+        degree_square += np.bincount(shard.visit_time, degree**2, network.T)
+        square += weights @ weights
+    predicted = ((degree_square / total) ** 2).sum() / (1 + network.directed)
+    return float(max(square - predicted, square / 20) / total.sum())

@@ -6,6 +6,7 @@ import numpy as np
 
 from dynsbm_cli.blocks.em import LIMITED, State
 from dynsbm_cli.blocks.model import Tally
+from dynsbm_cli.evaluate.matching import match
 
 
 def merge_losses(tally: Tally) -> np.ndarray:
@@ -45,6 +46,13 @@ def merge_down(state: State, K: int, pooled: bool = False) -> State:
         names = renamed[names]
     labels, tally = rename(state.labels, names), state.tally.renamed(names)
     return replace(state, labels=labels, tally=tally, stopped=LIMITED)
+
+
+def names_like(labels: np.ndarray, others: np.ndarray, K: int) -> np.ndarray:
+    """The renaming of `labels` that agrees best with `others`; -1 is no label in either."""
+    both = (labels >= 0) & (others >= 0)
+    cells = labels[both].astype(np.int32) * K + others[both]
+    return match(np.bincount(cells, minlength=K * K).reshape(K, K))
 
 
 def rename(labels: np.ndarray, names: np.ndarray) -> np.ndarray:

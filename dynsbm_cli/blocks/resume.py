@@ -9,10 +9,13 @@ from dynsbm_cli.blocks import em
 from dynsbm_cli.blocks.fit import BlockFit, FitOptions, finish, fit_blocks
 from dynsbm_cli.blocks.model import Habits
 from dynsbm_cli.blocks.search import Found
+from dynsbm_cli.blocks.sides import unpaired
+from dynsbm_cli.blocks.spread import spread
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.pooling import lasting
+from dynsbm_cli.network.parts import lasting
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.runtime.seeds import generator
 
 # The first nights' blocks rest on few ties, so they are sought afresh each time the ties double.
 _GROWTH = 2
@@ -82,11 +85,12 @@ def _refit(
     for t in range(max(first, 1), last + 1):
         np.copyto(labels[t], labels[t - 1], where=labels[t] < 0)
     evidence = lasting(network) if earlier.lasting_only else network
-    state = em.begin(evidence, labels, options.K, earlier.habits, range(first, last + 1))
-    state = em.spread(evidence, state, range(first, network.T))
+    labels, names = unpaired(network, labels, options.K)
+    state = em.begin(evidence, labels, len(names), earlier.habits, range(first, last + 1))
+    state = spread(evidence, state, generator(options.seed, "spread"), range(first, network.T))
     np.copyto(labels[:first], labels[first], where=labels[:first] < 0)
     found = Found(evidence, replace(state, smoothing=options.smoothing), None)
-    fit = finish(network, found, options, confidence)
+    fit = finish(network, found, names, options, confidence)
     # A few snapshots tell less about how often labels change than the whole history did.
     return replace(fit, habits=earlier.habits)
 

@@ -10,25 +10,25 @@ import numpy as np
 
 from dynsbm_cli.blocks.choose_k import choose_k, generous_anchor
 from dynsbm_cli.blocks.em import LIMITED, State, settle
-from dynsbm_cli.blocks.habits import first_habits
+from dynsbm_cli.blocks.habits import FirstHabits, first_habits
 from dynsbm_cli.blocks.merges import merge_losses
-from dynsbm_cli.blocks.model import Habits
 from dynsbm_cli.blocks.splits import split_and_merge
+from dynsbm_cli.blocks.spread import start_from
 from dynsbm_cli.blocks.starts import (
     Anchor,
     around,
     best_anchor,
     snapshot_at,
-    start_from,
     whole_anchor,
 )
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.pooling import lasting
+from dynsbm_cli.network.parts import lasting, period
 from dynsbm_cli.runtime.progress import track
 from dynsbm_cli.runtime.seeds import generator
 
 _SWEEPS = 12
 _SWEEPS_WITH_SPARES = 3  # spare blocks never settle, and a few sweeps show what they are worth
+_SNAPSHOTS_FOR_K = 120  # over many more, a spare label drifts from one group to another
 _EFFORT = 600_000  # ties: a network of this size affords one move, and a smaller one more
 _MOST_MOVES, _PATIENCE = 24, 6
 _OTHER_ANCHORS = (None, 0.2, 0.8)  # all snapshots pooled, then an early one and a late one
@@ -43,13 +43,12 @@ class Found(NamedTuple):
 
 def search(network: Network, K: int | None, seed: int, survival: bool) -> Found:
     """Find K blocks, or choose K. With `survival`, blocks may be told by which ties last."""
-    habits, repeats = first_habits(network)
-    found = _search(network, K, seed, habits, repeats)
-    if survival and network.T > 2 and repeats < 0.5:
+    found = _search(network, K, seed, first_habits(network))
+    if survival and network.T > 2 and found.state.habits.freshness < 0.5:
         durable = lasting(network)
         if _static_gain(durable, K, seed) > 1.25 * max(_static_gain(network, K, seed), 0):
             # Fewer ties that explain more: the fleeting ones hide the blocks.
-            other = _search(durable, K, seed, *first_habits(durable))
+            other = _search(durable, K, seed, first_habits(durable))
             found = max(found, other, key=lambda found: found.state.score)
     return found
 
@@ -59,20 +58,39 @@ def _static_gain(network: Network, K: int | None, seed: int) -> float:
     return whole_anchor(network, K or min(4, network.N), times, generator(seed, "gain")).state.score
 
 
-def _search(network: Network, K: int | None, seed: int, habits: Habits, repeats: float) -> Found:
-    middle, rng, k_scores = snapshot_at(network, 0.5), generator(seed, "start"), None
-    if K:
-        anchor = best_anchor(network, K, middle, rng)
-        settled = _best_start(network, anchor, habits, repeats, seed, _SWEEPS)
-    else:
-        anchor = generous_anchor(network, middle, rng)
-        state = _best_start(network, anchor, habits, repeats, seed, _SWEEPS_WITH_SPARES)
-        state, k_scores = choose_k(network, _improve(network, state, seed, spares=True))
-        settled = settle(network, state, _SWEEPS, chance_repeats=repeats)
-    state = _improve(network, settled, seed)
-    if state is not settled:  # how far to trust ties was learnt on other labels
-        state = replace(state, stopped=LIMITED)
-    return Found(network, state, repeats, k_scores)
+def _search(network: Network, K: int | None, seed: int, first: FirstHabits) -> Found:
+    if K is None:
+        # A faint structure of a few blocks is lost among many, so it gets a second look.
+        found = _search_all_k(network, 16, seed, first)
+        return found if found.state.K > 1 else _search_all_k(network, 3, seed, first)
+    middle, rng = snapshot_at(network, 0.5), generator(seed, "start")
+    if network.first_target is None or K == 1:
+        state = _best_start(network, best_anchor(network, K, middle, rng), first, seed, _SWEEPS)
+        return Found(network, _improve(network, state, seed), first.repeats)
+    anchor = best_anchor(network, min(2 * K, network.N), middle, rng)  # each side may have K
+    return _merged_down(network, anchor, K, seed, first)._replace(k_scores=None)
+
+
+def _search_all_k(network: Network, guess: int, seed: int, first: FirstHabits) -> Found:
+    middle = snapshot_at(network, 0.5)
+    anchor = generous_anchor(network, guess, middle, generator(seed, "start"))
+    near = around(middle, max(_SNAPSHOTS_FOR_K, 4 * len(anchor.times)), network.T)
+    if len(near) == network.T:
+        return _merged_down(network, anchor, 1, seed, first)
+    chosen = _search_all_k(period(network, near), guess, seed, first)
+    anchor = best_anchor(network, chosen.state.K, middle, generator(seed, "start"))
+    state = _improve(network, _best_start(network, anchor, first, seed, _SWEEPS), seed)
+    return Found(network, state, first.repeats, chosen.k_scores)
+
+
+def _merged_down(
+    network: Network, anchor: Anchor, fewest: int, seed: int, first: FirstHabits
+) -> Found:
+    """From an anchor with spare blocks to as many as the ties bear."""
+    state = _best_start(network, anchor, first, seed, _SWEEPS_WITH_SPARES)
+    state, k_scores = choose_k(network, _improve(network, state, seed, spares=True), fewest)
+    state = settle(network, state, _SWEEPS, chance_repeats=first.repeats)
+    return Found(network, _improve(network, state, seed), first.repeats, k_scores)
 
 
 def _afforded(network: Network, K: int) -> int:
@@ -80,20 +98,19 @@ def _afforded(network: Network, K: int) -> int:
 
 
 def _best_start(
-    network: Network, anchor: Anchor, habits: Habits, repeats: float, seed: int, limit: int
+    network: Network, anchor: Anchor, first: FirstHabits, seed: int, limit: int
 ) -> State:
     """Settle from `anchor`, learning how far to trust ties; small networks try others too."""
     K = anchor.state.K
-    best = settle(network, start_from(network, anchor, habits), limit, chance_repeats=repeats)
+    best = start_from(network, anchor, first.habits, generator(seed, "spread"))
+    best = settle(network, best, limit, chance_repeats=first.repeats)
     for number, share in enumerate(_OTHER_ANCHORS[: _afforded(network, K) // 3]):
         rng = generator(seed, "other start", number)
         if share is None:
             anchor = whole_anchor(network, K, range(network.T), rng)
         else:
             anchor = best_anchor(network, K, snapshot_at(network, share), rng)
-        other = settle(
-            network, start_from(network, anchor, best.habits._replace(hazard=0.1)), limit
-        )
+        other = settle(network, start_from(network, anchor, best.habits, rng), limit)
         if other.score > best.score:
             best = replace(other, stopped=LIMITED)
     return best
@@ -109,5 +126,6 @@ def _improve(network: Network, state: State, seed: int, spares: bool = False) ->
             break
         trial = split_and_merge(network, state, generator(seed, "split", move))
         failures = 0 if trial.score > state.score + 1 + abs(state.score) / 2000 else failures + 1
-        state = max(state, trial, key=lambda state: state.score)
+        if trial.score > state.score:
+            state = replace(trial, stopped=LIMITED)  # trust in ties was learnt on other labels
     return state

@@ -11,7 +11,7 @@ from dynsbm_cli.runtime.jit import kernel
 
 _PERTURBATION = 0.25  # weak ties between all pairs add this share of the mean degree to each node
 _POWER_STEPS = 8
-_FITTED_POINTS = 20_000  # k-means learns its centres from at most so many nodes
+_FITTED_POINTS = 8000  # k-means learns its centres from so many nodes, or more for a large K
 
 
 def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarray:
@@ -52,7 +52,9 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
         basis, values = _orthonormal(square(basis) - np.float32(shift) * basis)
         # Centring the unwanted eigenvalues on zero about doubles the speed of convergence.
         shift = (values[-1] + shift) / 2
-    return basis[:, :dimensions] * (values[:dimensions] ** 0.25).astype(np.float32)
+    # A vector counts by how far it stands out from the noise, which the last ones measure.
+    standing = np.sqrt(values - 0.9 * values[-1]) / (values + shift) ** 0.25
+    return basis[:, :dimensions] * standing[:dimensions].astype(np.float32)
 
 
 def _orthonormal(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,16 +82,18 @@ def _add_neighbours(
 
 def cluster(points: np.ndarray, K: int, rng: np.random.Generator) -> np.ndarray:
     """k-means on the points' directions, since their lengths only reflect degree."""
-    points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-20)
-    size = min(len(points), max(_FITTED_POINTS, 50 * K))
-    sample = points[np.sort(rng.choice(len(points), size, replace=False))]
+    size = min(len(points), max(_FITTED_POINTS, 15 * K))
+    sample = _directions(points[np.sort(rng.choice(len(points), size, replace=False))])
     centres = _spread_centres(sample, K, rng)
     for _ in range(10):
-        nearest = (sample @ centres.T).argmax(1)
-        sums = np.stack([np.bincount(nearest, column, K) for column in sample.T], axis=1)
-        centres = (sums / np.maximum(np.linalg.norm(sums, axis=1)[:, None], 1e-20)).astype("f4")
+        members = (sample @ centres.T).argmax(1) == np.arange(K)[:, None]
+        centres = _directions(members.astype(np.float32) @ sample)
     chunks = np.array_split(points, len(points) // _FITTED_POINTS + 1)
     return np.concatenate([(chunk @ centres.T).argmax(1) for chunk in chunks]).astype(np.int16)
+
+
+def _directions(points: np.ndarray) -> np.ndarray:
+    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-20)
 
 
 def _spread_centres(points: np.ndarray, K: int, rng: np.random.Generator) -> np.ndarray:
@@ -98,7 +102,7 @@ def _spread_centres(points: np.ndarray, K: int, rng: np.random.Generator) -> np.
     for _ in range(K):
         ladder = np.cumsum(distance, dtype=float)
         offered = points[np.searchsorted(ladder, rng.random(5) * ladder[-1])]
-        distances = np.clip(1 - offered @ points.T, 0, distance)
+        distances = np.clip(1 - (points @ offered.T).T, 0, distance)
         best = distances.sum(1).argmin()
         centres.append(offered[best])
         distance = distances[best]

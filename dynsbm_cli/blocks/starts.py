@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.blocks.em import State, begin, settle, spread
+from dynsbm_cli.blocks.em import State, begin, settle
 from dynsbm_cli.blocks.habits import weight_unit
 from dynsbm_cli.blocks.merges import merge_down
 from dynsbm_cli.blocks.model import Habits, Smoothing, estimate
@@ -49,12 +49,15 @@ def tie_budget(network: Network) -> int:
 
 def best_anchor(network: Network, K: int, snapshot: int, rng: np.random.Generator) -> Anchor:
     """Widen the pool around `snapshot` for as long as its held-out ties are predicted better."""
-    best = _try_anchor(network, K, snapshot, 1, rng)
-    while len(best.times) < network.T:
-        wider = _try_anchor(network, K, snapshot, _WIDENING * len(best.times), rng)
-        if best.gain > 0 and wider.gain < 1.02 * best.gain:
+    best = wider = _try_anchor(network, K, snapshot, 1, rng)
+    while len(wider.times) < network.T:
+        wider = _try_anchor(network, K, snapshot, _WIDENING * len(wider.times), rng)
+        if best.gain <= 0 or best.state.score <= 0:  # nothing has been found yet
+            best = max(wider, best, key=lambda anchor: anchor.state.score)
+        elif wider.gain > 1.02 * best.gain:
+            best = wider
+        else:
             break
-        best = wider
     return best
 
 
@@ -67,7 +70,10 @@ def _try_anchor(
     held_out, _ = pool(network, range(snapshot, snapshot + 1), nodes, "held out")
     model, _ = estimate(state.tally, graph.timeline.windows, Smoothing())
     ends = count(held_out, state.labels, range(1), K, Habits()).ends
-    gain = (ends * model.log_affinity).sum() / max(held_out.tie_counts[0], 1)
+    # Measured against the snapshot's own mix of blocks: knowing who is active then is no gain.
+    mix = (ends.sum(3, keepdims=True) + 1e-9) / (ends.sum((2, 3), keepdims=True) + 1e-9 * K)
+    by_chance = np.log((mix * np.exp(model.log_affinity)).sum(2, keepdims=True))
+    gain = (ends * (model.log_affinity - by_chance)).sum() / max(held_out.tie_counts[0], 1)
     return Anchor(times, nodes, state, float(gain))
 
 
@@ -75,10 +81,3 @@ def whole_anchor(network: Network, K: int, times: range, rng: np.random.Generato
     """The anchor on `times`, with no ties held out."""
     graph, nodes = pool(network, times, busiest(network, times, tie_budget(network)))
     return Anchor(times, nodes, static_fit(graph, K, rng), np.nan)
-
-
-def start_from(network: Network, anchor: Anchor, habits: Habits) -> State:
-    """Everyone's labels at all times."""
-    labels = np.full((network.T, network.N), -1, np.int16)
-    labels[anchor.times.start : anchor.times.stop, anchor.nodes] = anchor.state.labels
-    return spread(network, begin(network, labels, anchor.state.K, habits, anchor.times))

@@ -1,6 +1,5 @@
 """Several snapshots pooled into one static graph, on a part of the nodes."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -8,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.scratch import Scratch
-from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, LASTS, Shard, ShardHandle
+from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.jit import kernel
 
@@ -17,23 +15,6 @@ Fold = Literal["all", "training", "held out"]
 
 _FOLDS = 16  # one pair in so many is held out, at all times
 _FOLD_RANGES = {"all": (0, _FOLDS), "training": (1, _FOLDS), "held out": (0, 1)}
-
-
-def lasting(network: Network) -> Network:
-    """The network without its fleeting ties: those of one snapshot, and not of the next or last."""
-    scratch, shards, ends = Scratch(), [], np.zeros(network.T)
-    for shard in network.map_shards(_lasting_shard, local=True):
-        shards.append(ShardHandle(shard.first_node, tuple(map(scratch.keep, shard[1:]))))
-        ends += np.bincount(shard.visit_time, np.diff(shard.visit_start), network.T)
-    return replace(network, shards=tuple(shards), tie_counts=ends.astype(np.int64) // 2)
-
-
-def _lasting_shard(shard: Shard) -> Shard:
-    """Every visit stays, if need be with no tie, so that it is still given a label."""
-    lasts = shard.ties & (KEPT | LASTS) > 0
-    visit_start = np.concatenate([[0], np.cumsum(lasts)])[shard.visit_start]
-    weights = shard.weights[lasts] if shard.weights.size else shard.weights
-    return shard._replace(visit_start=visit_start, ties=shard.ties[lasts], weights=weights)
 
 
 def degrees(network: Network, times: range) -> np.ndarray:
@@ -77,7 +58,7 @@ def pool(
 ) -> tuple[Network, np.ndarray]:
     """The ties among `nodes` (rising; by default the active ones) in `times`, and those nodes.
 
-    A pair's weight is the square root of its number of ties, since repeats are not independent.
+    A pair's weight is divided by the root of its number of ties, which are not independent.
     """
     nodes = np.flatnonzero(degrees(network, times)) if nodes is None else nodes
     place = np.full(network.N, -1, np.int32)
@@ -104,7 +85,7 @@ def _pool_shard(
     own = place[shard.first_node : shard.first_node + len(shard.node_start) - 1]
     room = int(np.diff(shard.visit_start[shard.node_start])[own >= 0].sum())
     ties, weights = np.empty(room, np.uint32), np.empty(room, np.float32)
-    ends, totals = np.zeros(len(own) + 1, np.int64), np.zeros(2 * size, np.float32)
+    ends, totals = np.zeros(len(own) + 1, np.int64), np.zeros((2 * size, 2), np.float32)
     bounds = times.start, times.stop, *_FOLD_RANGES[fold]
     _pool(shard, bounds, place, cap, totals, ends, ties, weights)
     degree = np.diff(ends)[own >= 0]
@@ -114,7 +95,7 @@ def _pool_shard(
     first = int(own[own >= 0].min(initial=size))
     kept = slice(ends[-1])
     return Shard(
-        first, node_start, visit_time, visit_start, ties[kept].copy(), np.sqrt(weights[kept])
+        first, node_start, visit_time, visit_start, ties[kept].copy(), weights[kept].copy()
     )
 
 
@@ -143,9 +124,11 @@ def _pool(
                 if place[j] >= 0 and first_fold <= fold < last_fold:
                     word = np.uint32(place[j] << FLAG_BITS | ties[tie] & INCOMING)
                     pooled[count] = word
-                    count += totals[word >> 2] == 0
-                    totals[word >> 2] += max(min(weights[tie], cap), 1e-30) if len(weights) else 1
+                    count += totals[word >> 2, 0] == 0
+                    totals[word >> 2, 0] += 1
+                    totals[word >> 2, 1] += min(weights[tie], cap) if len(weights) else 1
         for tie in range(ends[node], count):
-            pooled_weights[tie] = totals[pooled[tie] >> 2]
-            totals[pooled[tie] >> 2] = 0
+            pair = pooled[tie] >> 2
+            pooled_weights[tie] = totals[pair, 1] / np.sqrt(totals[pair, 0])
+            totals[pair, 0] = totals[pair, 1] = 0
         ends[node + 1] = count

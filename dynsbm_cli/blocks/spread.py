@@ -1,0 +1,96 @@
+"""From the labels of a few snapshots to those of all."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from dynsbm_cli.blocks.em import State, begin, settle, step
+from dynsbm_cli.blocks.merges import names_like
+from dynsbm_cli.blocks.model import CHANGED, Habits
+from dynsbm_cli.blocks.starts import Anchor, whole_anchor
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.pooling import degrees
+
+_NEWCOMERS = 0.7  # the share of unknown nodes beyond which labels do not spread reliably
+
+
+def start_from(network: Network, anchor: Anchor, habits: Habits, rng: np.random.Generator) -> State:
+    """Everyone's labels at all times."""
+    labels = np.full((network.T, network.N), -1, np.int16)
+    labels[anchor.times.start : anchor.times.stop, anchor.nodes] = anchor.state.labels
+    # That a wide pool served best shows that labels last.
+    habits = habits._replace(hazard=min(0.1, 0.5 / len(anchor.times)))
+    return spread(network, begin(network, labels, anchor.state.K, habits, anchor.times), rng)
+
+
+def spread(
+    network: Network, state: State, rng: np.random.Generator, until: range | None = None
+) -> State:
+    """Filter the labels of `state.times` forwards and then backwards, through `until`.
+
+    Each stride starts from the nearest labels, and is short enough that most of them still hold.
+    """
+    until = until or range(network.T)
+    start = settle(network, replace(state, tally=state.tally.pooled()), 3, 0.03)
+    labels, known, habits = state.labels, state.times, start.habits
+    for forwards in (True, False):
+        now = replace(start, habits=habits)
+        while known.stop < until.stop if forwards else known.start > until.start:
+            stride = int(np.clip(0.4 / now.habits.hazard, 1, len(known)))
+            if forwards:
+                edge, new = known.stop - 1, range(known.stop, min(known.stop + stride, until.stop))
+            else:
+                edge, new = known.start, range(max(known.start - stride, until.start), known.start)
+            labels[new.start : new.stop] = labels[edge]
+            _seed_newcomers(network, labels, new, state.K, rng)
+            now = _stride(network, replace(now, times=new))
+            known, habits = (
+                range(min(known.start, new.start), max(known.stop, new.stop)),
+                now.habits,
+            )
+    place_unreached(network, labels[until.start : until.stop])
+    return begin(network, labels, state.K, habits, until)
+
+
+def _seed_newcomers(
+    network: Network, labels: np.ndarray, times: range, K: int, rng: np.random.Generator
+) -> None:
+    """Where few of the active nodes are known, one label would flood the rest: cluster them."""
+    edge = labels[times.start]
+    if (edge < 0).sum() < _NEWCOMERS * network.active_counts[times].max():
+        return
+    nodes = np.flatnonzero(degrees(network, times))
+    unknown = edge[nodes] < 0
+    if unknown.sum() > max(_NEWCOMERS * len(nodes), 5 * K):
+        anchor = whole_anchor(network, K, times, rng)
+        own, known = anchor.state.labels[0], edge[anchor.nodes]
+        new = (own >= 0) & (known < 0)
+        names = names_like(own, known, K)
+        labels[times.start : times.stop, anchor.nodes[new]] = names[own[new]]
+
+
+def _stride(network: Network, state: State) -> State:
+    """Sweep new snapshots. The rates stay near the last ones, or first guesses would blur them."""
+    behind, visits = state.tally, network.active_counts[state.times].sum()
+    for _ in range(12):
+        state = step(network, state)
+        ends, members = (
+            (state.tally.ends + behind.ends) / 2,
+            (state.tally.members + behind.members) / 2,
+        )
+        state = replace(state, tally=state.tally._replace(ends=ends, members=members))
+        if state.tally.sums[CHANGED] <= 0.05 * visits:
+            break
+    return state
+
+
+def place_unreached(network: Network, labels: np.ndarray) -> None:
+    """A node that no evidence reaches joins the largest block, of its own side if there are two."""
+    for side in np.split(labels, [network.first_target] if network.first_target else [], axis=1):
+        # A label found late serves the times before, and one found early the times after.
+        for earlier, later in pairwise(side):
+            np.copyto(later, earlier, where=later < 0)
+        for later, earlier in pairwise(side[::-1]):
+            np.copyto(earlier, later, where=earlier < 0)
+        side[:, side[0] < 0] = np.bincount(side[0][side[0] >= 0], minlength=1).argmax()
