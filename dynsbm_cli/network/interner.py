@@ -12,7 +12,7 @@ from dynsbm_cli.network.ids import words_of
 from dynsbm_cli.runtime.jit import inline_kernel, kernel
 
 _MIXER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
-_FITS_IN_CACHE, _AHEAD = 100_000, 256  # strings, rows
+_AT_ONCE = 512  # rows
 
 
 class Interner:
@@ -21,7 +21,7 @@ class Interner:
     def __init__(self) -> None:
         self.count = 0
         self.offsets = np.zeros(1 << 16, np.int64)
-        self.data = np.empty(1 << 18, np.uint8)
+        self.data = np.zeros(1 << 18, np.uint8)
         self._slots = np.zeros(2 * len(self.offsets), np.uint64)  # a hash, then the number + 1
         self._lock = threading.Lock()
 
@@ -29,14 +29,19 @@ class Interner:
         """The number of each string, given as `text_words`."""
         hashes, codes = np.empty(len(offsets) - 1, np.uint32), np.empty(len(offsets) - 1, np.int32)
         _hash(offsets, words, hashes)
-        row = 0
+        row, spare = 0, np.empty((2, _AT_ONCE), np.uint64)
         with self._lock:
+            _find_known(offsets, words, hashes, *self._table(), spare, codes)
             while True:
-                table = self._slots, self.offsets, words_of(self.data), self.count
-                row, self.count = _intern(offsets, words, hashes, row, *table, codes)
+                row, self.count = _intern(
+                    offsets, words, hashes, row, *self._table(), self.count, codes
+                )
                 if row == len(codes):
                     return codes
                 self._grow()
+
+    def _table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._slots, self.offsets, words_of(self.data)
 
     def _grow(self) -> None:
         if self.count + 1 < len(self.offsets):
@@ -66,23 +71,37 @@ def _hash(offsets: np.ndarray, words: np.ndarray, hashes: np.ndarray) -> None:
 
 
 @kernel
-def _fetch(
-    hashes: np.ndarray, slots: np.ndarray, offsets: np.ndarray, words: np.ndarray, spare: np.ndarray
+def _find_known(
+    offsets: np.ndarray,
+    words: np.ndarray,
+    hashes: np.ndarray,
+    slots: np.ndarray,
+    known_offsets: np.ndarray,
+    known_words: np.ndarray,
+    spare: np.ndarray,
+    codes: np.ndarray,
 ) -> None:
-    """Bring what the next rows need into the cache: loads in loops like these overlap."""
+    """The codes that two probes find, else -1. Each step has its own loop, so loads overlap."""
     U = np.uint64
     mask = U(len(slots) - 1)
-    for row in range(len(hashes)):
-        spare[row] = slots[hashes[row] & mask]
-    for row in range(len(hashes)):
-        slot = hashes[row] & mask
-        while slots[slot] and slots[slot] >> U(32) != hashes[row]:
-            slot = (slot + U(1)) & mask
-        spare[row] = max(np.int32(slots[slot]) - 1, 0)
-    for row in range(len(hashes)):
-        spare[row] = offsets[spare[row]] & 0x7FFFFFFF
-    for row in range(len(hashes)):
-        spare[row] = words[spare[row]]
+    for start in range(U(0), U(len(codes)), U(_AT_ONCE)):
+        count, longest = min(U(_AT_ONCE), U(len(codes)) - start), U(0)
+        for at in range(count):
+            tag = U(hashes[start + at])
+            near, far = slots[tag & mask], slots[(tag + U(1)) & mask]
+            spare[0, at] = (near if near >> U(32) == tag else far) & U(0xFFFFFFFF)
+        for at in range(count):
+            size = U(offsets[start + at + U(1)] - offsets[start + at])
+            code = max(spare[0, at], U(1)) - U(1)
+            known = U(known_offsets[code])
+            found = (U(known_offsets[code + U(1)]) - known == size) & (spare[0, at] > 0)
+            codes[start + at], longest = np.int32(code) if found else -1, max(longest, size)
+            spare[0, at], spare[1, at] = known, max(size, U(1)) if found else U(1)
+        for done in range(U(0), longest, U(8)):
+            for at in range(count):
+                byte = min(done, spare[1, at] - U(1))
+                changed = words[U(offsets[start + at]) + byte] ^ known_words[spare[0, at] + byte]
+                codes[start + at] |= -np.int32(_leading(changed, spare[1, at] - byte) != 0)
 
 
 @kernel
@@ -101,9 +120,8 @@ def _intern(
     U = np.uint64
     mask = U(len(slots) - 1)
     for row in range(max(first_row, 0), len(codes)):
-        if count > _FITS_IN_CACHE and row % _AHEAD == 0:
-            ahead = slice(row, row + _AHEAD)
-            _fetch(hashes[ahead], slots, known_offsets, known_words, codes[ahead])
+        if codes[row] >= 0:
+            continue
         first, size = U(offsets[row]), U(offsets[row + 1] - offsets[row])
         tag = U(hashes[row])
         slot = tag & mask

@@ -29,7 +29,9 @@ def read_labels(path: Path, options: TextOptions | None = None) -> pa.Table:
     """
     options = options or TextOptions()
     file = read_node_table(path, options, _columns, "labels")
-    table = {"node": _as_typed(file.ids()), "label": _as_typed(file.values("label"))}
+    table = {"node": file.ids(), "label": file.values("label")}
+    if file.is_text:
+        table = {name: _as_typed(values) for name, values in table.items()}
     if "time" in file.columns:
         table["time"] = file.times(calendar_of(options, file.columns["time"][0].values.type))
     if file.has_sides():

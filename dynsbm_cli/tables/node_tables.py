@@ -25,6 +25,7 @@ class NodeTable:
 
     name: str
     columns: dict[str, list[Column]]
+    is_text: bool
 
     def ids(self, role: str = "node") -> pa.Array:
         parts = [id_values(column) for column in self.columns[role]]
@@ -67,7 +68,7 @@ def read_node_table(
                 columns.setdefault(role, []).extend([column] if len(column.values) else [])
     if not columns:
         raise InputError(f"{path} has no rows; give a table with a row for each node.")
-    return NodeTable(str(path), columns)
+    return NodeTable(str(path), columns, source.facts["format"] == "text")
 
 
 def find_named(source: Source, wanted: dict[str, list[set[str]]]) -> dict[str, int]:

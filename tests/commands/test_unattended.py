@@ -166,6 +166,31 @@ def test_a_signal_stops_even_the_compiler_within_a_second(
     assert listing(tmp_path) == ["edges.csv"]
 
 
+BUSY = """
+import hashlib
+from dynsbm_cli import __main__
+from dynsbm_cli.commands import app
+
+def busy(arguments):
+    print("working", flush=True)
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 10**9)  # like a kernel: no GIL, and deaf to signals
+
+app.application = busy
+__main__.main()
+"""
+
+
+def test_a_signal_does_not_wait_for_a_long_kernel():
+    process = subprocess.Popen([sys.executable, "-c", BUSY], stdout=subprocess.PIPE)
+    try:
+        process.stdout.readline()
+        time.sleep(0.1)
+        process.terminate()
+        assert process.wait(timeout=1) == 128 + signal.SIGTERM
+    finally:
+        process.kill()
+
+
 def test_a_closed_pipe_ends_quietly(dynsbm):
     process = dynsbm.start(*FIT, "-o", "-", "--quiet")
     process.stdout.close()
