@@ -45,7 +45,6 @@ def assess(
     grouping: Grouping,
     plan: Plan,
     membership: Membership | None = None,
-    soft_moves: np.ndarray | None = None,
 ) -> Impact:
     question, trials = plan.question, plan.trials
     membership = membership or default_membership(grouping)
@@ -53,7 +52,7 @@ def assess(
     for trial in trials:
         members = members_at(grouping, trial.first, membership)
         same = verdicts and members is None
-        seen = verdicts[0].survey if same else survey(network, grouping, members, soft_moves)
+        seen = verdicts[0].survey if same else survey(network, grouping, members)
         verdicts.append(judge(seen, trial, question, len(trials)))
 
     first = verdicts[0].survey

@@ -8,6 +8,7 @@ from dynsbm_cli.blocks.counts import BlockCounts
 
 SPAN = 8  # snapshots compared on either side of a date
 _SLIGHT = 0.003  # a squared Hellinger distance too small to matter
+_GROWTH = 4.0
 _OVERFIT = 1.5  # cutting pure noise in two gains about 1.15 over each member's number of ties
 
 
@@ -18,10 +19,7 @@ class Likeness:
     distance: np.ndarray  # squared Hellinger, between the blocks' shares of partners
     chance: np.ndarray  # its mean for equal blocks
     weight: np.ndarray  # half the harmonic mean of their tie ends
-    degree: np.ndarray  # fresh ties for each member
-
-    def reversed(self) -> "Likeness":
-        return Likeness(*(array[::-1] for array in vars(self).values()))
+    degree: np.ndarray  # fresh ties for each member: what holds overfitting back
 
     def excess(self, span: slice) -> np.ndarray:
         """K × K: the mean distance beyond chance."""
@@ -34,6 +32,11 @@ class Likeness:
         noise = np.linalg.norm(weight * self.chance[span], axis=0) / (weight.sum(0) + 1e-300)
         overfit = _OVERFIT / (self.degree[span].sum(0) + 1e-300)
         return self.excess(span) > _SLIGHT + overfit + 3 * noise
+
+    def parted(self, before: slice, after: slice) -> np.ndarray:
+        """K × K: alike, and then distinct."""
+        grew = self.excess(after) > _GROWTH * self.excess(before)
+        return grew & self.distinct(after) & ~self.distinct(before)
 
 
 def likeness_of(
@@ -54,4 +57,6 @@ def likeness_of(
     chance = np.minimum(both((ends > 0).sum(2)) / (16 * weight + 1e-300), 1)
     renewed = 1 - blocks.kept.sum() / max(blocks.ties.sum(), 1e-300)
     degree = max(renewed, 1 / SPAN) * both(totals) / np.maximum(both(blocks.active[snapshots]), 1)
-    return Likeness(distance, chance, weight, degree)
+    # A few members picked from many can be odder than half of them can.
+    imbalance = np.abs(np.log((totals[:, :, None] + 1) / (totals[:, None, :] + 1)))
+    return Likeness(distance, chance, weight, degree / (1 + imbalance / 2))

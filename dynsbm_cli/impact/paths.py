@@ -142,7 +142,8 @@ def path_model(series: Series, design: Design, breaks: np.ndarray | bool = False
         step = guide / 5 * ~scant + 1e-9
         path, coefficients = model.regress(1, step, _guide)
         lowest = np.minimum(mean_count, 1) / 20
-        model = around(np.clip(exposure * np.exp(path), lowest, counts.max(0) + 1))
+        expected = np.clip(exposure * np.exp(path), lowest, counts.max(0) + 1)
+        model = around(np.where(scant, model.expected, expected))
     model = replace(model, coefficients=coefficients)
     return replace(model, extra=_extra_variance(model))
 

@@ -98,7 +98,6 @@ def survey(
     network: Network,
     grouping: Grouping,
     members: np.ndarray | None = None,
-    soft_moves: np.ndarray | None = None,
 ) -> Survey:
     """Block pairs follow `members` (T × N) if given; moves always follow `grouping`."""
     held = grouping if members is None else replace(grouping, labels=members)
@@ -111,7 +110,7 @@ def survey(
         pairs
         + _single(VOLUME, np.inf, pairs.counts.sum(1), pairs.kept.sum(1), each / unit)
         + _single(ACTIVE, network.N, blocks.active.sum(1), stayed, each)
-        + _switch_series(network, grouping, soft_moves)
+        + _switch_series(network, grouping)
     )
     return Survey(series.during(network.timeline.testable), blocks, unit, held, members is not None)
 
@@ -141,7 +140,7 @@ def _single(measure: str, ceiling: float, *paths: np.ndarray) -> Series:
     return Series(np.array([measure]), none, none, np.array([ceiling]), counts, kept, exposure)
 
 
-def _switch_series(network: Network, grouping: Grouping, soft_moves: np.ndarray | None) -> Series:
+def _switch_series(network: Network, grouping: Grouping) -> Series:
     passed = flows(network, grouping.labels, grouping.K)
     could = np.append(0, passed.sum((1, 2)))
     moves = could - np.append(0, passed.trace(0, 1, 2))
@@ -151,4 +150,4 @@ def _switch_series(network: Network, grouping: Grouping, soft_moves: np.ndarray 
     could[1:] *= usual & network.timeline.testable[:-1]
     if grouping.fitted:
         could[: _BLURRED_END + 1] = could[-_BLURRED_END:] = 0
-    return _single(SWITCH_RATE, 1, moves if soft_moves is None else soft_moves, 0 * moves, could)
+    return _single(SWITCH_RATE, 1, moves, 0 * moves, could)

@@ -15,7 +15,7 @@ OK, AT_EVENT, CONSTANT, LABELS_ONLY = "ok", "at_event", "constant", "labels_only
 TOO_FEW_TIES, TOO_FEW_MOVES = "too_few_ties", "too_few_moves"
 NO_PAIRS, TOO_SHORT = "no_pairs", "too_short"
 
-_SUDDEN = 2  # snapshots
+_SUDDEN = (1, 3)  # the snapshots in which people may have moved at an event
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,10 @@ def judge(survey: Survey, trial: Trial, question: Question, families: int = 1) -
     effect[:, constant] = relative[:, constant] = 0
 
     significant, shown = p_adjusted < question.alpha, np.arange(len(survey.series))
-    if significant[-1] and not significant[-2]:
-        shown[-1], status[-1] = len(shown), AT_EVENT
+    sudden = np.flatnonzero(significant[len(shown) :])
+    if sudden.size and not significant[shown[-1]]:
+        shown[-1] = len(shown) + sudden[0]
+        status[shown[-1]] = AT_EVENT
     results = status, after.rate, counterfactual, effect, relative, p_value, p_adjusted, significant
     paths = Paths(len(trial.before), both.ceiling, lots)
     return Verdicts(trial, survey, paths, *(values[..., shown] for values in results))
@@ -91,11 +93,18 @@ def _periods(survey: Survey, trial: Trial) -> tuple[Series, Series]:
     People move once and then stay, which a mean over a long period would dilute.
     """
     rest, moves = (survey.series.take(part) for part in (np.s_[:-1], np.s_[-1:]))
-    calm, sudden = trial.before.copy(), trial.after & (trial.after.cumsum() <= _SUDDEN)
+    calm = trial.before.copy()
     if survey.grouping.fitted:
         calm[trial.first - 1] = False  # a fit dates some of the event's moves a step early
-    before = rest.during(trial.before) + moves.during(calm) + moves.during(calm)
-    return before, survey.series.during(trial.after) + moves.during(sudden)
+    before, after = (
+        rest.during(trial.before) + moves.during(calm),
+        survey.series.during(trial.after),
+    )
+    for length in _SUDDEN:
+        if length < trial.after.sum():
+            before += moves.during(calm)
+            after += moves.during(trial.after & (trial.after.cumsum() <= length))
+    return before, after
 
 
 def _status(before: Series, after: Series, both: Series) -> np.ndarray:
