@@ -37,17 +37,14 @@ def generous_anchor(
 
 
 def choose_k(network: Network, state: State, fewest: int = 1) -> Choice:
-    tally = state.tally.pooled()
-    scores = _scores(tally, *_repetition(network, tally))
-    if state.score <= 0:  # whatever the pooled tally shows is the passing of time, and no block
-        scores = -np.abs(scores)
+    scores = _scores(state.tally, *_repetition(network, state.tally))
     return Choice(
         merge_down(state, fewest + int(scores[fewest - 1 :].argmax()), pooled=True), scores
     )
 
 
 def _scores(tally: Tally, usual: float = 1.0, heavy: float = 1.0) -> np.ndarray:
-    """The likelihood of a tally of one snapshot, less the labels' length and BIC for the rates.
+    """The likelihood of constant affinities, less the labels' length and BIC for the rates.
 
     A pair is one witness however often it is seen. So the likelihood is divided by the `usual`
     number of ties of a pair, and the noise in it grows with that of a tie's pair, which is `heavy`.
@@ -55,25 +52,22 @@ def _scores(tally: Tally, usual: float = 1.0, heavy: float = 1.0) -> np.ndarray:
     directed, likelihoods, entropies = tally.ends.shape[1] == 2, [], []
     witnesses = tally.ends.sum() / 2 / heavy
     label_length = max(tally.sums[EVIDENCE] - tally.sums[LOG_LIKELIHOOD], 0)
+    tally, by_chance = tally.pooled(), tally.by_chance().pooled()
     while True:
-        likelihoods.append(sum(map(_association, tally.block_ends()[0].astype(float))) / 2)
+        ends, expected = tally.ends.astype(float) + 1e-12, by_chance.ends.astype(float) + 1e-12
+        likelihoods.append((ends * np.log(ends / expected)).sum() / 2)
         sizes = tally.members[0, : tally.K].astype(float) + 1e-9
         entropies.append(-np.average(np.log(sizes / sizes.sum()), weights=sizes))
         if tally.K == 1:
             break
-        tally = merge_once(tally)[0]
+        tally, names = merge_once(tally)
+        by_chance = by_chance.renamed(names)
     K = np.arange(len(likelihoods), 0, -1)
     labels = label_length * np.array(entropies) / max(entropies[0], 1e-9)
     rates = (K - 1) ** 2 if directed else K * (K - 1) / 2
     return ((np.array(likelihoods) - usual * labels) / heavy - rates * np.log1p(witnesses) / 2)[
         ::-1
     ]
-
-
-def _association(ends: np.ndarray) -> float:
-    """The nats that a table of counts gains over independent rows and columns."""
-    by_chance = np.outer(ends.sum(1), ends.sum(0)) / max(ends.sum(), 1e-9)
-    return float((ends * np.log((ends + 1e-12) / (by_chance + 1e-12))).sum())
 
 
 def _repetition(network: Network, tally: Tally) -> tuple[float, float]:
@@ -85,5 +79,5 @@ def _repetition(network: Network, tally: Tally) -> tuple[float, float]:
         ties = handle.load().weights.astype(float) ** 2
         pairs, total, square = pairs + len(ties), total + ties.sum(), square + ties @ ties
     # The tally has discounted kept ties, and has weights in their unit.
-    counted = tally.ends.sum() / degrees(network, range(network.T)).sum()
+    counted = tally.ends.sum() / max(degrees(network, range(network.T)).sum(), 1e-30)
     return max(counted * total / pairs, 1.0), max(counted * square / total, 1.0)

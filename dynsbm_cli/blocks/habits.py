@@ -1,5 +1,6 @@
 """Learning the model's scalars: how often labels change, and how much each tie counts."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,13 +78,18 @@ def weight_unit(network: Network) -> float:
     """
     if network.weight_cap is None:
         return 1.0
-    square, (total, degree_square) = 1e-30, np.zeros((2, network.T)) + 1e-30
-    for handle in network.shards:
-        shard = handle.load()
-        weights = np.minimum(shard.weights, network.weight_cap, dtype=float)
-        degree = np.diff(np.concatenate([[0], np.cumsum(weights)])[shard.visit_start])
-        total += np.bincount(shard.visit_time, degree, network.T)
-        degree_square += np.bincount(shard.visit_time, degree**2, network.T)
-        square += weights @ weights
+    sums = np.full((3, network.T), 1e-30)
+    for more in network.map_shards(partial(_weight_sums, network.T, network.weight_cap)):
+        sums += more
+    total, square, degree_square = sums
     predicted = ((degree_square / total) ** 2).sum() / (1 + network.directed)
-    return float(max(square - predicted, square / 20) / total.sum())
+    return float(max(square.sum() - predicted, square.sum() / 20) / total.sum())
+
+
+def _weight_sums(T: int, cap: float, shard: Shard) -> np.ndarray:
+    """3 × T: the weights, their squares, and the squares of their sums for each node."""
+    weights = np.minimum(shard.weights, cap, dtype=float)
+    degree, square = (
+        np.diff(np.append(0, np.cumsum(x))[shard.visit_start]) for x in (weights, weights**2)
+    )
+    return np.array([np.bincount(shard.visit_time, x, T) for x in (degree, square, degree**2)])

@@ -55,6 +55,11 @@ class Tally(NamedTuple):
         """All snapshots as one."""
         return self._replace(ends=self.ends.sum(0)[None], members=self.members.mean(0)[None])
 
+    def by_chance(self) -> "Tally":
+        """As if, in each snapshot, a tie's two ends were in blocks independently."""
+        neighbours = _shares(self.ends.sum(3) + np.float32(1e-9))[..., None]
+        return self._replace(ends=neighbours * self.ends.sum(2, keepdims=True))
+
     def renamed(self, names: np.ndarray) -> "Tally":
         """With label k called `names[k]`; labels of one name are merged."""
         K, new = self.K, int(names.max()) + 1
@@ -90,7 +95,7 @@ def estimate(tally: Tally, windows: np.ndarray, smoothing: Smoothing) -> tuple[M
     R, D, K, _ = tally.ends.shape
     ends = tally.block_ends()
     mass = _shares(ends.sum(2) + np.float32(1e-9))  # each block's share of the neighbours
-    by_chance = ends.sum(3, keepdims=True) * mass[:, :, None, :]
+    by_chance = tally.by_chance().block_ends()
     # Each tie was tallied from both its ends.
     ties, by_chance = ((x[:, 0] + x[:, -1].transpose(0, 2, 1)) / 2 for x in (ends, by_chance))
     affinity, complexity = _smooth_affinity(ties, by_chance, D == 2, windows, smoothing.rates)

@@ -21,6 +21,7 @@ from dynsbm_cli.blocks.starts import (
     snapshot_at,
     whole_anchor,
 )
+from dynsbm_cli.network.build import MAX_SNAPSHOTS
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.parts import lasting, period
 from dynsbm_cli.runtime.progress import track
@@ -31,7 +32,8 @@ _SWEEPS_WITH_SPARES = 3  # spare blocks never settle, and a few sweeps show what
 _SNAPSHOTS_FOR_K = 120  # over many more, a spare label drifts from one group to another
 _EFFORT = 600_000  # ties: a network of this size affords one move, and a smaller one more
 _MOST_MOVES, _PATIENCE = 24, 6
-_OTHER_ANCHORS = (None, 0.2, 0.8)  # all snapshots pooled, then an early one and a late one
+# Where in the history, and how many snapshots to pool.
+_OTHER_ANCHORS = ((0.5, MAX_SNAPSHOTS), (0.2, 4), (0.8, 1), (0.6, 12), (0.35, 1), (0.65, 2))
 
 
 class Found(NamedTuple):
@@ -104,12 +106,11 @@ def _best_start(
     K = anchor.state.K
     best = start_from(network, anchor, first.habits, generator(seed, "spread"))
     best = settle(network, best, limit, chance_repeats=first.repeats)
-    for number, share in enumerate(_OTHER_ANCHORS[: _afforded(network, K) // 3]):
+    for number, (share, width) in enumerate(_OTHER_ANCHORS[: _afforded(network, K) // 3]):
         rng = generator(seed, "other start", number)
-        if share is None:
-            anchor = whole_anchor(network, K, range(network.T), rng)
-        else:
-            anchor = best_anchor(network, K, snapshot_at(network, share), rng)
+        anchor = whole_anchor(
+            network, K, around(snapshot_at(network, share), width, network.T), rng
+        )
         other = settle(network, start_from(network, anchor, best.habits, rng), limit)
         if other.score > best.score:
             best = replace(other, stopped=LIMITED)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dynsbm_cli.blocks.em import State, begin, settle, step
 from dynsbm_cli.blocks.merges import names_like
-from dynsbm_cli.blocks.model import CHANGED, Habits
+from dynsbm_cli.blocks.model import CHANGED, Habits, Tally
 from dynsbm_cli.blocks.starts import Anchor, whole_anchor
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.pooling import degrees
@@ -20,7 +20,7 @@ def start_from(network: Network, anchor: Anchor, habits: Habits, rng: np.random.
     labels = np.full((network.T, network.N), -1, np.int16)
     labels[anchor.times.start : anchor.times.stop, anchor.nodes] = anchor.state.labels
     # That a wide pool served best shows that labels last.
-    habits = habits._replace(hazard=min(0.1, 0.5 / len(anchor.times)))
+    habits = habits._replace(hazard=0.5 / len(anchor.times))
     return spread(network, begin(network, labels, anchor.state.K, habits, anchor.times), rng)
 
 
@@ -71,18 +71,24 @@ def _seed_newcomers(
 
 
 def _stride(network: Network, state: State) -> State:
-    """Sweep new snapshots. The rates stay near the last ones, or first guesses would blur them."""
+    """Sweep new snapshots, with rates that stay near those behind: first guesses are noisy."""
     behind, visits = state.tally, network.active_counts[state.times].sum()
+    # Some neighbours have moved. Unless the rates allow for it, a vague block explains them best.
+    moved = -np.expm1(-state.habits.hazard * (len(state.times) + 1) / 2)
+    state = replace(state, tally=_blend(behind, behind.by_chance(), min(moved, 0.6)))
     for _ in range(12):
         state = step(network, state)
-        ends, members = (
-            (state.tally.ends + behind.ends) / 2,
-            (state.tally.members + behind.members) / 2,
-        )
-        state = replace(state, tally=state.tally._replace(ends=ends, members=members))
+        state = replace(state, tally=_blend(state.tally, behind, 0.5))
         if state.tally.sums[CHANGED] <= 0.05 * visits:
             break
     return state
+
+
+def _blend(tally: Tally, other: Tally, share: float) -> Tally:
+    ends, members = (
+        a + np.float32(share) * (b - a) for a, b in zip(tally[:2], other[:2], strict=True)
+    )
+    return tally._replace(ends=ends, members=members)
 
 
 def place_unreached(network: Network, labels: np.ndarray) -> None:

@@ -112,7 +112,8 @@ def _hear_ties(
     first_node, _, visit_time, visit_start, ties, weights = shard
     snapshots, D, K, _ = model.log_affinity.shape
     fresh, nodes, zero = found.labels, uint64(found.labels.shape[1]), uint64(visit_start[begin])
-    freshness, per_unit = float32(setting.freshness), float32(1 / setting.weight_unit)
+    per_new = float32(1 / setting.weight_unit)
+    per_kept = float32(setting.freshness) * per_new
     informed = False
     for visit in range(begin, end):
         r = uint64(visit_time[visit] - setting.first)
@@ -124,9 +125,9 @@ def _hear_ties(
             # Labels in this shard are used as soon as they change, which damps oscillation.
             near = other - uint64(first_node)
             block = fresh[r, near] if near < nodes else labels[seen, other]
-            strength = float32(block >= 0) * (freshness if word & KEPT else float32(1))
+            strength = float32(block >= 0) * (per_kept if word & KEPT else per_new)
             if len(weights):
-                strength *= min(weights[tie], float32(setting.weight_cap)) * per_unit
+                strength *= min(weights[tie], float32(setting.weight_cap))
             incoming = word & INCOMING > 0
             work.rows[tie - zero] = table + incoming * K + max(block, 0)
             work.strengths[tie - zero] = strength
