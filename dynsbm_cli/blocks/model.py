@@ -39,6 +39,7 @@ class Tally(NamedTuple):
 
     ends: np.ndarray  # R × D × K × lanes: ties from each label to neighbours in block k
     members: np.ndarray  # R × lanes: visits
+    volumes: np.ndarray  # R × D × lanes: ties that lead to each block, by the labels now chosen
     arrivals: np.ndarray  # lanes: fresh draws
     moves: np.ndarray  # R
     sums: np.ndarray  # indexed by the names below
@@ -53,7 +54,8 @@ class Tally(NamedTuple):
 
     def pooled(self) -> "Tally":
         """All snapshots as one."""
-        return self._replace(ends=self.ends.sum(0)[None], members=self.members.mean(0)[None])
+        ends, members, volumes = self.ends.sum(0), self.members.mean(0), self.volumes.sum(0)
+        return self._replace(ends=ends[None], members=members[None], volumes=volumes[None])
 
     def by_chance(self) -> "Tally":
         """As if, in each snapshot, a tie's two ends were in blocks independently."""
@@ -66,7 +68,8 @@ class Tally(NamedTuple):
         into = np.zeros((lanes(K), lanes(new)), np.float32)
         into[np.arange(K), names] = 1
         ends = into[:K, :new].T @ self.ends @ into
-        return self._replace(ends=ends, members=self.members @ into, arrivals=self.arrivals @ into)
+        merged = (counts @ into for counts in (self.members, self.volumes, self.arrivals))
+        return Tally(ends, *merged, self.moves, self.sums)
 
 
 LOG_LIKELIHOOD, EVIDENCE, REDRAWS, CHANCES, EXCESS, EXCESS_ROOM, CHANGED = range(7)
@@ -77,8 +80,9 @@ def lanes(K: int) -> int:
 
 
 def empty_tally(R: int, D: int, K: int) -> Tally:
-    ends, members, arrivals = _zeros((R, D, K, lanes(K)), (R, lanes(K)), (lanes(K),))
-    return Tally(ends, members, arrivals, np.zeros(R), np.zeros(CHANGED + 1))
+    width = lanes(K)
+    ends, members, volumes, arrivals = _zeros((R, D, K, width), (R, width), (R, D, width), (width,))
+    return Tally(ends, members, volumes, arrivals, np.zeros(R), np.zeros(CHANGED + 1))
 
 
 def empty_model(R: int, D: int, K: int) -> Model:
@@ -94,7 +98,8 @@ def estimate(tally: Tally, windows: np.ndarray, smoothing: Smoothing) -> tuple[M
     """The model that minimises the objective given expected counts, and its cost in nats."""
     R, D, K, _ = tally.ends.shape
     ends = tally.block_ends()
-    mass = _shares(ends.sum(2) + np.float32(1e-9))  # each block's share of the neighbours
+    # Were each block's share of the neighbours a sweep out of date, a growing block would snowball.
+    mass = _shares(tally.volumes[..., :K] + np.float32(1e-9))
     by_chance = tally.by_chance().block_ends()
     # Each tie was tallied from both its ends.
     ties, by_chance = ((x[:, 0] + x[:, -1].transpose(0, 2, 1)) / 2 for x in (ends, by_chance))

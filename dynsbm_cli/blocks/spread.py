@@ -86,7 +86,7 @@ def _stride(network: Network, state: State) -> State:
 
 def _blend(tally: Tally, other: Tally, share: float) -> Tally:
     ends, members = (
-        a + np.float32(share) * (b - a) for a, b in zip(tally[:2], other[:2], strict=True)
+        np.float32(share) * (b - a) + a for a, b in zip(tally[:2], other[:2], strict=True)
     )
     return tally._replace(ends=ends, members=members)
 

@@ -323,7 +323,7 @@ def _tally_ties(
     begin: int,
     end: int,
 ) -> None:
-    snapshots, width = tally.members.shape
+    snapshots, D, width = tally.volumes.shape
     ends, posterior = work.ends, work.posterior
     rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
     for visit in range(begin, end):
@@ -335,6 +335,8 @@ def _tally_ties(
         )
         if label < 0:
             continue
+        for way in range(D):
+            tally.volumes[r, D - 1 - way, label] += work.loads[s, way]
         if setting.hold or posterior[s, label] > _CERTAIN:
             tally.members[r, label] += 1
             for tie in range(first, last):
