@@ -19,7 +19,7 @@ class FirstHabits(NamedTuple):
 def first_habits(network: Network) -> FirstHabits:
     repeats = _chance_repeats(network)
     # Ties repeat mostly inside blocks, so degrees alone understate the repeats due to chance.
-    habits = Habits(freshness=min(3 * repeats, 1.0), weight_unit=weight_unit(network))
+    habits = Habits(freshness=_freshness(3 * repeats), weight_unit=weight_unit(network))
     return FirstHabits(habits, repeats)
 
 
@@ -36,9 +36,14 @@ def learn_trust(habits: Habits, tally: Tally, chance_repeats: float) -> Habits:
     ties = tally.pooled().block_ends()[0, 0].astype(float)
     mean_affinity = (ties**2 / (np.outer(ties.sum(1), ties.sum(0)) + 1e-9)).sum()
     return habits._replace(
-        freshness=float(np.clip(chance_repeats * mean_affinity, 0.01, 1)),
+        freshness=_freshness(chance_repeats * mean_affinity),
         dispersion=float(np.clip(tally.sums[EXCESS] / (tally.sums[EXCESS_ROOM] + 1), 0, 1)),
     )
+
+
+def _freshness(by_chance: float) -> float:
+    """A little is taken off: a stale tie points to the block that a mover has left."""
+    return float(np.clip((by_chance - 0.05) / 0.95, 0, 1))
 
 
 def _chance_repeats(network: Network) -> float:

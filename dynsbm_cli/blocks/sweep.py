@@ -79,6 +79,7 @@ def _sweep_shard(
     most_ties = int(np.diff(shard.visit_start[shard.node_start]).max())
     rows = [np.empty((R + 3, lanes(K)), np.float32) for _ in range(6)]
     flat = [array.reshape(-1, lanes(K)) for array in (model.log_affinity, tally.ends)]
-    work = Work(*flat, np.empty(most_ties, np.uint32), np.empty(most_ties, np.float32), *rows)
+    each_tie = [np.empty(most_ties, kind) for kind in (np.int16, np.uint32, np.float32)]
+    work = Work(*flat, *each_tie, *rows)
     sweep_nodes(shard, setting, labels, model, work, found, tally)
     return found, tally, (shard.visit_nodes(), shard.visit_time) if asked.posteriors else ()

@@ -44,7 +44,8 @@ class Setting(NamedTuple):
 class Work(NamedTuple):
     table: np.ndarray  # the model's log affinities, with all but the last axis flattened
     ends: np.ndarray  # the tally's, likewise
-    rows: np.ndarray  # of each of the node's ties, its row in those
+    blocks: np.ndarray  # of each of the node's ties, the other end's block
+    rows: np.ndarray  # its row in the table
     strengths: np.ndarray  # and how much it counts
     loads: np.ndarray
     evidence: np.ndarray
@@ -82,7 +83,7 @@ def sweep_nodes(
             continue
         before = labels[0, shard.first_node + node] if lead else -1
         after = labels[lead + R, shard.first_node + node] if lead + R < len(labels) else -1
-        informed = _hear_ties(shard, setting, labels, model, work, found, begin, end)
+        informed = _hear_ties(shard, setting, labels, model, work, begin, end, before)
         if not setting.hold:
             if not informed and max(before, after, found.labels[0, node]) < 0:
                 continue
@@ -104,27 +105,28 @@ def _hear_ties(
     labels: np.ndarray,
     model: Model,
     work: Work,
-    found: Findings,
     begin: int,
     end: int,
+    before: int,
 ) -> bool:
     """Note each tie's strength and its other end's block. Returns whether any is known."""
-    first_node, _, visit_time, visit_start, ties, weights = shard
+    _, _, visit_time, visit_start, ties, weights = shard
     snapshots, D, K, _ = model.log_affinity.shape
-    fresh, nodes, zero = found.labels, uint64(found.labels.shape[1]), uint64(visit_start[begin])
-    per_new = float32(1 / setting.weight_unit)
-    per_kept = float32(setting.freshness) * per_new
+    zero, per_new = uint64(visit_start[begin]), float32(1 / setting.weight_unit)
+    # In a loop of their own, the cache misses on the neighbours' labels overlap.
+    for visit in range(begin, end):
+        row = uint64(visit_time[visit] - setting.first + (setting.first > 0))
+        for tie in range(uint64(visit_start[visit]), uint64(visit_start[visit + 1])):
+            work.blocks[tie - zero] = labels[row, uint64(ties[tie] >> FLAG_BITS)]
     informed = False
     for visit in range(begin, end):
-        r = uint64(visit_time[visit] - setting.first)
-        seen, table = r + uint64(setting.first > 0), min(np.int64(r), snapshots - 1) * D * K
+        table = min(visit_time[visit] - setting.first, snapshots - 1) * D * K
+        # Where the node's past is unknown, its kept ties have not been heard yet.
+        unheard = visit == begin and before < 0
+        per_kept = per_new if unheard else float32(setting.freshness) * per_new
         load = load_in = square = float32(0)
         for tie in range(uint64(visit_start[visit]), uint64(visit_start[visit + 1])):
-            word = ties[tie]
-            other = uint64(word >> FLAG_BITS)
-            # Labels in this shard are used as soon as they change, which damps oscillation.
-            near = other - uint64(first_node)
-            block = fresh[r, near] if near < nodes else labels[seen, other]
+            word, block = ties[tie], work.blocks[tie - zero]
             strength = float32(block >= 0) * (per_kept if word & KEPT else per_new)
             if len(weights):
                 strength *= min(weights[tie], float32(setting.weight_cap))
