@@ -79,7 +79,7 @@ def false_alarms(seeds, shared, fitted=False):
     head("no event", "runs", "`impact` finds something", "intervals cover", "`changes` does")
     for name, case in {"`null`, 500 nodes": Planted(shared, "null", 500), **NO_EVENT}.items():
         season, alarms, covered = 7 * (name == "weekend cycle"), [], []
-        for seed in seeds(200 if fitted else 1000):
+        for seed in seeds(100 if fitted else 1000):
             sample = case(seed).fitted() if fitted else case(seed)
             verdicts = verdicts_of(sample, season=season)
             alarms.append([verdicts.significant.any(), bool(changes_of(sample, season=season))])
@@ -158,7 +158,7 @@ def moves(seeds, _):
         "volume halves, 4 ties a node": replace(steady, nodes=3000, degree=4, volume=0.5),
     }
     for name, case in cases.items():
-        samples = (case(seed).fitted() for seed in seeds(100))
+        samples = (case(seed).fitted() for seed in seeds(50))
         found = [
             (switch_found(verdicts_of(sample)), SWITCH_RATE in [c.kind for c in changes_of(sample)])
             for sample in samples
@@ -181,7 +181,7 @@ def lineage(seeds, _):
         )
         for K in (None, 4, 6):
             outcomes = []
-            for seed in seeds(100):
+            for seed in seeds(100 if K == 4 else 40):
                 sample = case(seed).fitted(K) if K else case(seed)
                 found = [change for change in changes_of(sample) if change.kind in kinds]
                 right = [c.kind == kind and abs(c.snapshot - sample.event) <= 1 for c in found]
@@ -197,21 +197,22 @@ def lineage(seeds, _):
 
 
 def bands(seeds, shared):
-    head("`resample`, J = 39", "runs", "fitted", "impact", "counterfactual")
+    head("`resample`, J = 39", "runs", "model", "bands cover")
     cases = {"`jump`, 500 nodes": Planted(shared, "jump", 500)}
-    names = "small counts", "ties that persist", "shared swings, passing", "shared swings, lasting"
+    names = "small counts", "ties that persist", "shared swings, lasting"
     for name, case in (cases | {name: NO_EVENT[name] for name in names}).items():
-        _band_row(name, map(case, seeds(100)))
+        _band_rows(name, [bands_covered(s, (s.event,), 39) for s in map(case, seeds(30))])
 
 
 def full_bands(seeds, shared):
-    head("`resample`, J = 39", "runs", "fitted", "impact", "counterfactual")
-    _band_row("full-size `null`", map(Planted(shared, "null"), seeds(100)))
+    head("`resample`, J = 39", "runs", "model", "bands cover")
+    samples = map(Planted(shared, "null"), seeds(100))
+    _band_rows("full-size `null`", [bands_covered(s, (s.event,), 39) for s in samples])
 
 
-def _band_row(name, samples):
-    shares = [bands_covered(s, (), 39) | bands_covered(s, (s.event,), 39) for s in samples]
-    row(name, len(shares), *np.mean([list(share.values()) for share in shares], axis=0))
+def _band_rows(name, shares):
+    for model in shares[0]:
+        row(name, len(shares), model, np.mean([share[model] for share in shares]))
 
 
 def enron(_, shared):

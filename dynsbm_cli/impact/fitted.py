@@ -25,6 +25,9 @@ class Paths:
             band[..., lot] = posterior.band(alpha)
         return np.minimum(band, self.ceiling)
 
+    def estimate(self) -> np.ndarray:
+        return self.band(0.5)[0]
+
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         rates = np.full((self.T, len(self.ceiling)), np.nan)
         for lot, posterior in self.lots:
