@@ -52,7 +52,7 @@ def fit_tables(network: Network, fit: ThergmFit) -> dict[str, Rows]:
 
 
 def coefficients_table(fit: ThergmFit) -> pa.Table:
-    """One cluster has nobody to join it and nothing between, so those rows are left out."""
+    """A lone cluster has no `between` rows, and `attach` rows only if a roster brings joiners."""
     K, (parts, terms) = fit.grouping.K, zip(*fit.terms, strict=True)
     arrays = [(e.values, e.std_errors, e.mc_errors, e.interval_errors) for e in fit.estimates]
     ok = np.concatenate([estimates.ok for estimates in fit.estimates])

@@ -22,11 +22,13 @@ DEGENERATE = (
 UNSETTLED = "not converged: the sampler mixes too slowly; try fewer terms or --estimate cmple"
 
 EFFECTIVE_SIZE = 1000
-_LEAST_EFFECTIVE_SIZE = 50
-_ROUNDS, _RETREATS = 30, 8
-_PILOT_SWEEPS, _MOST_SWEEPS = 64, 20_000
-_ROUND_WORK = 1.5e9  # a few seconds
-_NEAR = 1.0  # in standard errors: a step so short needs only reweighting
+_LEAST_EFFECTIVE_SIZE = 20
+_DRIFTING = 6  # the effective size that batch means find in a mere trend
+_ROUNDS, _RETREATS, _FULL_ROUNDS = 30, 8, 8
+_PILOT_SWEEPS, _MOST_SWEEPS = 64, 6000
+_ROUND_WORK = 1e9  # a few seconds
+_CELL_WORK = 100  # charged for each number kept, which bounds memory too
+_NEAR, _CLOSE = 0.4, 2.0  # standard errors: a step needs only reweighting, or one more round
 
 
 class _Draws(NamedTuple):
@@ -48,6 +50,12 @@ class _Round:
     def information(self) -> np.ndarray:
         return _covariance(self.shifts)
 
+    @property
+    def affordable(self) -> int:
+        """The sweeps of a full round."""
+        sweeps = _ROUND_WORK * self.shifts.shape[1] / self.work
+        return int(np.clip(sweeps, _PILOT_SWEEPS, _MOST_SWEEPS))
+
     def score_noise(self) -> np.ndarray:
         """The score's Monte Carlo covariance, by batch means."""
         transitions, sweeps, columns = self.shifts.shape
@@ -60,7 +68,7 @@ class _Round:
     def effective_size(self) -> float:
         """That of the statistic that mixes worst."""
         noise = np.maximum(np.diag(self.score_noise()), 1e-300)
-        return float(min((np.diag(self.information) / noise).min(), self.shifts.shape[1]))
+        return float(np.clip((np.diag(self.information) / noise).min(), 1, self.shifts.shape[1]))
 
 
 def _covariance(shifts: np.ndarray) -> np.ndarray:
@@ -85,35 +93,38 @@ def fit_cmle(
     """
     free, values = start.ok, start.values
     best: _Round | None = None
-    sweeps, retreats, reach, spent = _PILOT_SWEEPS, 0, 1.0, 0.0
+    sweeps, retreats, full_rounds = _PILOT_SWEEPS, 0, 0.0
+    reach, units = np.inf, start.std_errors[free]  # the longest step allowed, in the start's errors
     for _ in range(_ROUNDS):
-        now = _simulate(states, values, free, sweeps, ties, rng)
-        if now is None or (best and _overshot(best, now, free)):
-            retreats, reach, sweeps = retreats + 1, reach / 2, min(sweeps, 4 * _PILOT_SWEEPS)
-            if retreats > _RETREATS:
-                break
-            values = (values + (best.values if best else np.where(free, safe, values))) / 2
-            continue
-        best, effective, spent = now, now.effective_size(), spent + now.work
-        covariance = _inverse(now.information)
-        step = covariance @ now.score
-        distance = np.sqrt(max(now.score @ step, 0))
-        affordable = int(np.clip(_ROUND_WORK * sweeps / now.work, 2 * _PILOT_SWEEPS, _MOST_SWEEPS))
-        if distance < _NEAR and (effective >= 0.7 * EFFECTIVE_SIZE or sweeps >= 0.8 * affordable):
-            if effective < _LEAST_EFFECTIVE_SIZE:
-                break
-            return _reweighted(now, start)
-        if spent > 10 * now.work * affordable / sweeps:
+        if retreats > _RETREATS or full_rounds > _FULL_ROUNDS:
             break
-        close = distance < 2 * _NEAR + 2 * np.sqrt(len(step) / max(effective, 1))
-        wanted = (EFFECTIVE_SIZE if close else 4 * len(step) + 20) / max(effective, 1) * sweeps
-        sweeps = int(np.clip(wanted, _PILOT_SWEEPS, affordable))
+        now = _simulate(states, values, free, sweeps, ties, rng)
+        full_rounds += sweeps / now.affordable if now else 0
+        if now is None or (best and _overshot(best, now, free)):
+            back = ((best.values if best else np.where(free, safe, values)) - values) / 2
+            values, retreats = values + back, retreats + 1
+            reach = np.abs(back[free] / units).max() / 2
+            continue
+        best, effective = now, now.effective_size()
+        step = _inverse(now.information) @ now.score
+        distance = np.sqrt(max(now.score @ step, 1e-18))
+        beyond_noise = distance - 2 * np.sqrt(len(step) / effective)
+        longest = sweeps > 0.7 * now.affordable
+        if beyond_noise < _NEAR and (longest or effective > 0.7 * EFFECTIVE_SIZE):
+            if effective >= _LEAST_EFFECTIVE_SIZE:
+                return _reweighted(now, start)
+            break
+        if longest and effective < _DRIFTING:
+            break
+        # A retreat hints at rare outcomes, which only longer runs meet.
+        pilot = (4 * len(step) + 20) * 2**retreats
+        wanted = EFFECTIVE_SIZE if beyond_noise < _CLOSE else pilot
+        sweeps = int(np.clip(sweeps * wanted / effective, _PILOT_SWEEPS, now.affordable))
         # Far from the data the information is a poor guide, so steps shorten.
         values = values.copy()
-        values[free] += step * min(1, reach * np.sqrt(8 / max(distance, 1e-9)))
-        reach = min(1.5 * reach, 1)
-    reason = DEGENERATE if retreats > _RETREATS // 2 else UNSETTLED
-    return Estimates.failed(safe, reason)
+        values[free] += step * min(1, np.sqrt(8 / distance), reach / np.abs(step / units).max())
+        reach *= 1.2
+    return Estimates.failed(safe, DEGENERATE if retreats >= _RETREATS // 2 else UNSETTLED)
 
 
 def _overshot(old: _Round, new: _Round, free: np.ndarray) -> bool:
@@ -130,25 +141,22 @@ def _simulate(
     rng: np.random.Generator,
 ) -> _Round | None:
     jobs = list(zip(states, rng.spawn(len(states)), strict=True))
-    draws = list(map_tasks(partial(_draw, values, sweeps, ties), jobs, local=True))
-    done = [draw for draw in draws if draw]
-    if len(done) < len(draws):
+    try:
+        done = list(map_tasks(partial(_draw, values, sweeps, ties), jobs, "Sampling", local=True))
+    except Runaway:
         return None
     shifts = np.array([draw.shifts[:, free] for draw in done])
-    return _Round(values, shifts, sum(draw.work for draw in done) + 1)
+    return _Round(values, shifts, sum(draw.work for draw in done) + _CELL_WORK * shifts.size)
 
 
 def _draw(
     values: np.ndarray, sweeps: int, ties: int, job: tuple[State, np.random.Generator]
-) -> _Draws | None:
+) -> _Draws:
     state, rng = job
     chain = Chain(state, values, Limits(ties, 4 * _ROUND_WORK + 1e5 * len(state.tied)), rng)
-    try:
-        chain.settle()
-        chain.run(sweeps // 16)
-        return _Draws(chain.run(sweeps), chain.work)
-    except Runaway:
-        return None
+    chain.settle()
+    chain.run(sweeps // 16)
+    return _Draws(chain.run(sweeps), chain.work)
 
 
 def _reweighted(last: _Round, start: Estimates) -> Estimates:

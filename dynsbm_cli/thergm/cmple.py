@@ -11,7 +11,9 @@ from dynsbm_cli.thergm.pairs import among, sample_below, without
 from dynsbm_cli.thergm.sampler import Chain, Limits, State
 from dynsbm_cli.thergm.statistics import EDGES
 
-EXACT_PAIRS = 5_000_000  # up to so many in a cluster, over all steps, none is left out
+FRAGILE = "too few ties: over 5% of the bootstrap's panels have no estimate"
+
+EXACT_CELLS = 20_000_000  # up to so many pairs × steps × coefficients, no pair is left out
 ROUGH_PAIRS = 20_000  # enough for a start, or for one bootstrap replicate
 _UNTIED_PER_TIE = 8
 _REPLICATES = 200
@@ -60,33 +62,26 @@ def fit_cmple(states: list[State], designs: list[Design], most_pairs: int) -> Es
     influence = rows @ np.linalg.pinv(information) * chance[:, None]
     errors = np.zeros(len(fit.values))
     errors[fit.ok] = np.sqrt((1 / share - 1) * design.untied @ influence**2)
-    return replace(fit, mc_errors=errors)
+    return replace(fit, std_errors=np.hypot(fit.std_errors, errors), mc_errors=errors)
 
 
 def bootstrap(
-    states: list[State],
-    designs: list[Design],
-    fit: Estimates,
-    limits: Limits,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """The spread of the estimate over panels resampled by transition or, if short, simulated."""
+    states: list[State], fit: Estimates, limits: Limits, rng: np.random.Generator
+) -> Estimates:
+    """Add the spread of the estimate over panels resampled by transition or simulated."""
     ties = sum(len(state.tied) for state in states)
     count = int(np.clip(_BOOTSTRAP_TIES // max(ties, 1), 30, _REPLICATES))
     if len(states) >= LONG_PANEL:
         picks = rng.integers(len(states), size=(count, len(states)))
-        fits = list(map_tasks(partial(_resampled, designs), picks, local=True))
+        resample = partial(_resampled, designs_of(states, ROUGH_PAIRS, rng))
+        fits = list(map_tasks(resample, picks, "Bootstrap", local=True))
     else:
         redraw = partial(_simulated, states, fit.values, limits)
-        fits = list(map_tasks(redraw, rng.spawn(count), local=True))
-    draws = np.array([np.where(other.ok, other.values, np.nan) for other in fits])
-    return np.array([_spread(column) for column in draws.T])
-
-
-def _spread(draws: np.ndarray) -> float:
-    """Infinite if so many replicates have no estimate that a 95% interval has no end."""
-    finite = draws[np.isfinite(draws)]
-    return float(finite.std(ddof=1)) if len(finite) >= 0.95 * len(draws) else np.inf
+        fits = list(map_tasks(redraw, rng.spawn(count), "Bootstrap", local=True))
+    draws = np.ma.masked_array([one.values for one in fits], [~one.ok for one in fits])
+    fragile = fit.ok & (draws.count(0) < 0.95 * count)
+    status = tuple(FRAGILE if flag else own for own, flag in zip(fit.status, fragile, strict=True))
+    return replace(fit, bootstrap_errors=draws.std(0, ddof=1).filled(0), status=status)
 
 
 def _resampled(designs: list[Design], picks: np.ndarray) -> Estimates:

@@ -6,9 +6,8 @@ import numpy as np
 
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm.cmle import DEGENERATE, fit_cmle
-from dynsbm_cli.thergm.cmple import EXACT_PAIRS, ROUGH_PAIRS, bootstrap, designs_of, fit_cmple
+from dynsbm_cli.thergm.cmple import EXACT_CELLS, ROUGH_PAIRS, bootstrap, designs_of, fit_cmple
 from dynsbm_cli.thergm.logistic import (
-    OK,
     SEPARATED,
     Design,
     Estimates,
@@ -47,7 +46,7 @@ def _fit_process(
     if reason := _obstacle(process, states):
         return Estimates.failed(safe, reason)
     exact = method == "cmple" or not process.dependent.any()
-    most_pairs = EXACT_PAIRS if exact else ROUGH_PAIRS
+    most_pairs = EXACT_CELLS // len(process.columns) if exact else ROUGH_PAIRS
     designs = designs_of(states, most_pairs, rng)
     fit = fit_cmple(states, designs, most_pairs)
     if not fit.ok.any():
@@ -58,13 +57,9 @@ def _fit_process(
         safe = _independent_fit(process, stack(designs), safe)
         return fit_cmle(states, fit, safe, _most_ties(states), rng)
     try:
-        errors = bootstrap(states, designs, fit, Limits(_most_ties(states), 1e10), rng)
+        return bootstrap(states, fit, Limits(_most_ties(states), 1e10), rng)
     except Runaway:
         return Estimates.failed(safe, DEGENERATE)
-    status = [
-        SEPARATED if s == OK and e == np.inf else s for s, e in zip(fit.status, errors, strict=True)
-    ]
-    return replace(fit, bootstrap_errors=errors, status=tuple(status))
 
 
 def _counts(states: list[State]) -> tuple[int, int, int, int]:

@@ -1,7 +1,7 @@
 """Both stages: from a network to its clusters and the model of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,8 @@ def fit_thergm(
     network: Network, options: ThergmOptions, given: Grouping | None = None
 ) -> ThergmFit:
     _check(network)
+    if given:
+        network = _without_strangers(network, given)
     processes = specify(options.formulas, network.directed, network.attributes)
     grouping, clusters = (given, None) if given else _stage_one(network, options, processes)
     K, snapshots, steps = grouping.K, snapshots_of(network, grouping.labels), fitted_steps(network)
@@ -83,6 +85,15 @@ def _check(network: Network) -> None:
             "thergm models changes between snapshots, and there is only one; "
             "use a narrower --window, or name the time column with --time."
         )
+
+
+def _without_strangers(network: Network, given: Grouping) -> Network:
+    """Nodes that never have a label need no attributes, so they borrow those of one that has."""
+    counted = given.labels.max(0) >= 0
+    lender = np.where(counted, np.arange(network.N), counted.argmax())
+    return replace(
+        network, attributes={name: own[lender] for name, own in network.attributes.items()}
+    )
 
 
 def fitted_steps(network: Network) -> np.ndarray:

@@ -148,7 +148,7 @@ def _sweep(
 
 def _fit_mixture(space: Space, later: np.ndarray) -> Space:
     """The M step for λ, the centres and their spreads."""
-    labels, positions, (K, dimensions) = space.labels, space.positions, space.centres.shape
+    labels, positions, K = space.labels, space.positions, len(space.centres)
     previous = np.roll(positions, 1, axis=0) * later[:, None]
     towards = (space.centres[labels] - previous) * later[:, None]
     slope = (towards * (positions - previous)).sum() / max((towards**2).sum(), 1e-300)

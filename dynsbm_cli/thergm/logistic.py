@@ -20,7 +20,8 @@ class Design(NamedTuple):
 
     def merged(self) -> "Design":
         """The same with each distinct row once."""
-        keys = self.rows @ np.cos(np.arange(1, self.rows.shape[1] + 1))
+        scales = np.array([np.abs(column).max(initial=1e-300) for column in self.rows.T])
+        keys = self.rows @ (np.cos(np.arange(1, len(scales) + 1)) / scales)
         order = np.argsort(keys)
         starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf))
         tied, untied = (np.add.reduceat(counts[order], starts) for counts in self[1:])

@@ -1,21 +1,26 @@
 """The chance of each tie in the next snapshot, given the last one.
 
-Either end may move first. If both remain in one cluster, the chance is the ERGM's, given that no
-other pair changes.
+Either end may move first. If both remain in one cluster, the chance is the ERGM's given all other
+pairs, averaged over simulated outcomes of those.
 """
+
+from contextlib import suppress
 
 import numpy as np
 
+from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm import outside as terms
 from dynsbm_cli.thergm.logistic import expit
 from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.outside import Step
-from dynsbm_cli.thergm.pairs import among, distinct
-from dynsbm_cli.thergm.sampler import State
-from dynsbm_cli.thergm.simulate import attachment_odds, chance_of_lasting
+from dynsbm_cli.thergm.pairs import among
+from dynsbm_cli.thergm.sampler import Runaway, State
+from dynsbm_cli.thergm.simulate import attachment_odds, chance_of_lasting, settled_chain
+from dynsbm_cli.thergm.specification import Process
 from dynsbm_cli.thergm.transitions import Snapshot, Transition, next_step, places_by
 
-_ALL_PAIRS = 3_000_000  # up to so many pairs are all scored in search of the likeliest
+_OUTCOMES, _SWEEPS_APART = 24, 4
+_SIMULATED_TIES = 100_000  # a larger cluster gets fewer outcomes
 
 
 def score_pairs(model: Model, last: Snapshot, i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -53,39 +58,26 @@ def _inside(
     old = among(numbers, transition.before)
     for process, coefficients in model.processes_of(cluster):
         own = np.where(old, process.old, process.new)
-        rows = State.of(process, transition).change_statistics(numbers[own])
-        chances[own] = expit(rows @ coefficients)
+        if own.any():
+            outcomes = _outcomes(
+                process, coefficients, transition, generator(0, "predict", cluster)
+            )
+            rows = (state.change_statistics(numbers[own]) for state in outcomes)
+            chances[own] = sum(expit(row @ coefficients) for row in rows) / len(outcomes)
     return chances
 
 
-def candidates(model: Model, last: Snapshot) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs worth scoring: all of them if they are few.
-
-    Otherwise the old ties, and each cluster's pairs or, in a large one, those two steps apart.
-    """
-    step = Step.to(last.labels, last, model.K, model.directed)
-    everyone = Snapshot(np.minimum(last.labels, 0), *last[1:])
-    groups = next_step(everyone, everyone.labels, 1, model.directed)
-    if len(groups[0].pairs) > _ALL_PAIRS:
-        groups = next_step(last, last.labels, model.K, model.directed)
-    keys, labelled = [step.keys(*last[1:])], max((last.labels >= 0).sum(), 1)
-    for group in groups:
-        most = max(_ALL_PAIRS * group.pairs.n // labelled, 10 * len(group.before))
-        few = len(group.pairs) <= most
-        numbers = np.arange(len(group.pairs)) if few else group.pairs.near(group.before, most)
-        keys.append(step.keys(*group.nodes(numbers)))
-    return np.divmod(distinct(np.concatenate(keys)), len(last.labels))
-
-
-def top_ties(
-    model: Model, last: Snapshot, count: int, new_only: bool = False
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The source, target and chance of the likeliest ties, best first."""
-    i, j = candidates(model, last)
-    if new_only:
-        step = Step.to(last.labels, last, model.K, model.directed)
-        new = ~among(step.keys(i, j), np.sort(step.keys(*last[1:])))
-        i, j = i[new], j[new]
-    scores = score_pairs(model, last, i, j)
-    best = np.argsort(-scores, kind="stable")[:count]
-    return i[best], j[best], scores[best]
+def _outcomes(
+    process: Process, coefficients: np.ndarray, transition: Transition, rng: np.random.Generator
+) -> list[State]:
+    """Where the other pairs do not matter, or cannot be simulated, they stay as they were."""
+    outcomes = []
+    count = int(np.clip(_SIMULATED_TIES // (len(transition.before) + 1), 2, _OUTCOMES))
+    with suppress(Runaway):
+        if process.dependent.any():
+            chain = settled_chain(process, coefficients, transition, rng)
+            for _ in range(count):
+                chain.run(_SWEEPS_APART)
+                outcomes.append(chain.state())
+            return outcomes
+    return [State.of(process, transition)]

@@ -13,7 +13,7 @@ from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.outside import INSIDE, Step
 from dynsbm_cli.thergm.pairs import distinct, without
 from dynsbm_cli.thergm.sampler import Chain, Limits, Runaway, State
-from dynsbm_cli.thergm.specification import specify
+from dynsbm_cli.thergm.specification import Process, specify
 from dynsbm_cli.thergm.transitions import Snapshot, Transition, next_step, snapshot_of
 
 _SWEEPS = 30  # after settling
@@ -118,16 +118,23 @@ def _snapshot(labels: np.ndarray, keys: np.ndarray) -> Snapshot:
 
 def _draw_inside(model: Model, job: tuple[int, Transition, np.random.Generator]) -> np.ndarray:
     cluster, transition, rng = job
-    usual = 10 * len(transition.before) + 100 * transition.pairs.n
-    tied = []
-    for process, coefficients in model.processes_of(cluster):
-        state = State.of(process, transition)
-        chain = Chain(state, coefficients, Limits(usual, 2e9 + 1e4 * usual), rng)
-        chain.settle()
-        if process.dependent.any():
-            chain.run(_SWEEPS)
-        tied.append(chain.state().tied)
+    tied = [
+        settled_chain(process, coefficients, transition, rng).state().tied
+        for process, coefficients in model.processes_of(cluster)
+    ]
     return transition.nodes(np.concatenate(tied))
+
+
+def settled_chain(
+    process: Process, coefficients: np.ndarray, transition: Transition, rng: np.random.Generator
+) -> Chain:
+    """A chain that has forgotten its start, where no tie had changed."""
+    most = 10 * len(transition.before) + 100 * transition.pairs.n
+    chain = Chain(State.of(process, transition), coefficients, Limits(most, 2e9 + 1e4 * most), rng)
+    chain.settle()
+    if process.dependent.any():
+        chain.run(_SWEEPS)
+    return chain
 
 
 # Below, a pair gets a Poisson number of hits, with a mean that makes at least one as likely as a

@@ -121,8 +121,10 @@ def _columns(
         return [Column(part, str(call), call)]
     values = _attribute(call, attributes)
     if term.argument == "number":
-        if values.dtype.kind != "f":
-            raise InputError(f"{str(call)!r} needs numbers; for text use nodematch or nodefactor.")
+        if values.dtype.kind != "f" or np.abs(values).max() > 1e100:
+            raise InputError(
+                f"{str(call)!r} needs numbers below 1e100; for text use nodematch or nodefactor."
+            )
         return [Column(part, str(call), call, values)]
     levels, codes = np.unique(values, return_inverse=True)
     if term.argument == "category":

@@ -1,0 +1,86 @@
+"""Panels with known answers, for THERGM's benchmarks and tests."""
+
+import argparse
+import json
+import re
+import runpy
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dynsbm_cli.network.build import network_of
+from dynsbm_cli.network.network import Grouping, Ties
+from dynsbm_cli.tables.edges import read_network
+from dynsbm_cli.tables.options import ReadOptions
+
+SCENARIOS = [(pace, contrast) for contrast in ("easy", "hard") for pace in ("slow", "quick")]
+
+
+def command_line(description, **defaults):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--shared", type=Path, default=Path("../shared"), metavar="DIR")
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header)):
+        print("| " + " | ".join(row) + " |")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def statnet_panel(folder):
+    directed = json.loads((folder / "panel.json").read_text())["directed"]
+    options = ReadOptions(directed=directed, nodes=folder / "nodes.csv")
+    return read_network([folder / "edges.csv"], options)[0]
+
+
+def statnet_fit(path):
+    """statnet's answer, with its formula split into parts."""
+    answer = json.loads(path.read_text())
+    parts = re.findall(r"([A-Z][a-z]+)\((~.*?)\)(?=\+[A-Z]|$)", answer["formula"])
+    return answer | {"formulas": {part.lower(): text for part, text in parts}}
+
+
+@cache
+def _planter(shared):
+    return runpy.run_path(str(shared / "tools" / "planted_thergm.py"))["write"]
+
+
+def plant(shared, out, pace, contrast, seed, size=100, blocks=3, gwesp=0.4):
+    settings = {"size": size, "blocks": blocks, "steps": 5, "seed": seed, "gwesp": gwesp}
+    _planter(shared)(argparse.Namespace(out=out, pace=pace, contrast=contrast, **settings))
+
+
+def planted(shared, *case, **settings):
+    """The network, its true grouping and its true parameters."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        plant(shared, folder, *case, **settings)
+        edges = pq.read_table(folder / "edges.parquet")
+        labels = pq.read_table(folder / "truth.parquet")["label"].to_numpy().reshape(5, -1)
+        truth = json.loads((folder / "truth.json").read_text())
+    source, target, time = (column.to_numpy() for column in edges.columns)
+    network = network_of(Ties(source, target, time - 1), labels.shape[1], 5)
+    return network, grouping_of(labels), truth
+
+
+def grouping_of(labels):
+    return Grouping(labels.astype(np.int16), pa.array(np.arange(labels.max() + 1)), False)
+
+
+def panel_network(snapshots, directed=False, **more):
+    """The network and grouping of simulated snapshots."""
+    labels, source, target = zip(*snapshots, strict=True)
+    time = np.repeat(np.arange(len(labels)), list(map(len, source)))
+    ties = Ties(np.concatenate(source), np.concatenate(target), time)
+    network = network_of(ties, len(labels[0]), len(labels), directed)
+    return replace(network, **more), grouping_of(np.array(labels))

@@ -1,0 +1,31 @@
+"""Agreement with statnet on every reference fit: the worst coefficient, over several seeds."""
+
+import numpy as np
+from thergm_cases import command_line, print_table, statnet_fit, statnet_panel
+
+from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
+
+
+def gaps(network, answer, method, seed):
+    """The largest gaps: of estimates, the same in standard errors, and of errors as a share."""
+    options = ThergmOptions(answer["formulas"], 1, estimate=method, seed=seed)
+    fit, count = fit_thergm(network, options).estimates[0], len(answer["coef"])
+    assert fit.ok[:count].all()
+    gap, ratio = abs(fit.values[:count] - answer["coef"]), fit.std_errors[:count] / answer["se"]
+    return gap.max(), (gap / answer["se"]).max(), abs(ratio - 1).max()
+
+
+def row(path, seeds):
+    network, case = statnet_panel(path.parent), path.name.removesuffix("_cmple.json")
+    pseudo = gaps(network, statnet_fit(path), "cmple", 0)
+    precise = statnet_fit(max(path.parent.glob(f"{case}_cmle_*.json")))
+    worst = np.max([gaps(network, precise, "cmle", seed) for seed in seeds], axis=0)
+    return path.parent.name, case, f"{pseudo[0]:.0e}", f"{worst[1]:.2f}", f"{worst[2]:.1%}"
+
+
+if __name__ == "__main__":
+    given = command_line(__doc__, seeds=10, first_seed=100)
+    seeds = range(given.first_seed, given.first_seed + given.seeds)
+    cases = sorted((given.shared / "data" / "tergm").glob("*/*_cmple.json"))
+    header = ["panel", "model", "CMPLE gap", "CMLE gap, in s.e.", "s.e. gap"]
+    print_table(header, (row(path, seeds) for path in cases))
