@@ -11,7 +11,16 @@ from dynsbm_cli.impact.likeness import Likeness, likeness_of
 from dynsbm_cli.impact.lineage import History, find_origins
 from dynsbm_cli.impact.mixture import SMALLEST_P
 from dynsbm_cli.impact.plan import SHORTEST_PAST, Plan
-from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, VOLUME, Series, Survey, survey, switch_doubt
+from dynsbm_cli.impact.series import (
+    ACTIVE,
+    PAIR,
+    SWITCH_RATE,
+    VOLUME,
+    Series,
+    Survey,
+    survey,
+    switch_doubt,
+)
 from dynsbm_cli.impact.shifts import find_shifts
 from dynsbm_cli.network.network import Grouping, Network
 
@@ -40,6 +49,7 @@ def find_changes(network: Network, grouping: Grouping, plan: Plan) -> Changes:
     seen, alpha = survey(network, grouping), plan.question.alpha
     series = seen.series
     tested = (series.seen.sum(0) >= SHORTEST_PAST) & ~series.scant & ~series.constant
+    tested &= series.measure != ACTIVE
     tests = (tested.sum() + grouping.K) * plan.usable.sum()
     doubt = np.outer(_doubt(series) * grouping.fitted, series.measure == SWITCH_RATE)
 

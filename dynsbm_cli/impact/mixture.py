@@ -67,8 +67,9 @@ def _solve_tail(
     spread: np.ndarray,
     bound: np.ndarray,
 ) -> None:
-    """Newton's method on the log of the upper tail; no step is longer than `spread`."""
+    """Newton's method on the log of the upper tail; steps are capped, ever tighter on overshoots."""
     for s in range(len(weights)):
+        reach, previous = spread[s], 0.0
         for _ in range(100):
             above = density = 1e-300
             for c in range(weights.shape[1]):
@@ -78,6 +79,8 @@ def _solve_tail(
                     density += weights[s, c] * math.exp(-z * z / 2) / sds[s, c]
             excess = math.log(above / tail)
             step = excess * above * math.sqrt(2 * math.pi) / density
-            bound[s] += max(-spread[s], min(step, spread[s]))
-            if abs(excess) < 0.02:
+            reach /= 2 if excess * previous < 0 else 1
+            bound[s] += max(-reach, min(step, reach))
+            previous = excess
+            if abs(excess) < 0.005:
                 break

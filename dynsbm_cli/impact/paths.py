@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from dynsbm_cli.blocks.smoother import BREAK, Regression, regress_paths
 from dynsbm_cli.impact.design import BEND, DRIFT, Design
-from dynsbm_cli.impact.regression import BREAK, Regression, regress_paths
 from dynsbm_cli.impact.series import PAIR, Series
 from dynsbm_cli.runtime.tasks import map_tasks
 

@@ -10,9 +10,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from dynsbm_cli.blocks.smoother import Regression
 from dynsbm_cli.impact.mixture import Mixture
 from dynsbm_cli.impact.paths import PathModel, Reading
-from dynsbm_cli.impact.regression import Regression
 
 _SCALES = 16
 _SPLIT_SPACING = 1.6  # between neighbouring ratios of the walk's sd to the noise's
