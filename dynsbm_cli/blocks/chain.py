@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import bare_kernel
+from dynsbm_cli.runtime.jit import bare_kernel, summing_kernel
 
 
 @bare_kernel
@@ -19,16 +19,12 @@ def forward_backward(
     K = staying.shape[1]
     log_likelihood, product = 0.0, 1.0
     for s in range(steps):
-        total = np.float32(0)
+        for k in range(K):
+            work[0, k] = moving[s, k]
         if s:
             for k in range(K):
-                joint = staying[s, k] * posterior[s - 1, k] + moving[s, k]
-                work[0, k] = joint
-                total += joint
-        else:
-            for k in range(K):
-                work[0, k] = moving[0, k]
-                total += moving[0, k]
+                work[0, k] += staying[s, k] * posterior[s - 1, k]
+        total = _row_sum(work, 0)
         scale = np.float32(1) / total
         work[s + 1, 0] = scale
         for k in range(K):
@@ -40,13 +36,21 @@ def forward_backward(
     for k in range(K):
         work[0, k] = 1  # the likelihood of the later steps, given label k
     for s in range(steps - 1, -1, -1):
-        scale, redrawn = work[s + 1, 0], np.float32(0)
+        scale = work[s + 1, 0]
         for k in range(K):
             posterior[s, k] *= work[0, k]
+            work[0, k] *= scale
         for k in range(K):
-            fresh = moving[s, k] * work[0, k] * scale
-            moving[s, k] = fresh
-            redrawn += fresh
+            moving[s, k] *= work[0, k]
+        redrawn = _row_sum(moving, s)
         for k in range(K):
-            work[0, k] = staying[s, k] * work[0, k] * scale + redrawn
+            work[0, k] = staying[s, k] * work[0, k] + redrawn
     return log_likelihood + np.log(product)
+
+
+@summing_kernel
+def _row_sum(rows: np.ndarray, row: int) -> np.float32:
+    total = np.float32(0)
+    for k in range(rows.shape[1]):
+        total += rows[np.uint64(row), k]
+    return total

@@ -22,7 +22,7 @@ from dynsbm_cli.blocks.model import (
     Tally,
 )
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, Shard
-from dynsbm_cli.runtime.jit import bare_kernel, inline_kernel
+from dynsbm_cli.runtime.jit import bare_kernel, inline_kernel, summing_kernel
 
 FULL_CONFIDENCE = 65535  # probabilities are kept in 16 bits
 _CERTAIN = 0.999  # a likelier label is tallied as known, which spares a loop over K for each tie
@@ -275,18 +275,14 @@ def _tally_habits(
     end: int,
 ) -> None:
     """Expected evidence and fresh draws, and how far the evidence strays from its mean."""
-    posterior, moving, loads, sums = work.posterior, work.moving, work.loads, tally.sums
+    moving, loads, sums = work.moving, work.loads, tally.sums
     snapshots, D, _, width = model.log_affinity.shape
     last_surprise = 0.0
     for visit in range(begin, end):
         s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first
         label, r = found.labels[offset, node], min(offset, snapshots - 1)
         gap = float(loads[s, _GAP])
-        expected = redrawn = same = float32(0)
-        for k in range(width):
-            expected += posterior[s, k] * work.evidence[s, k]
-            redrawn += moving[s, k]
-            same += moving[s, k] * posterior[s - uint64(1), k]
+        expected, redrawn, same = _expectations(work, s)
         sums[EVIDENCE] += loads[s, _TEMPER] * expected
         if gap:
             for k in range(width):
@@ -312,6 +308,17 @@ def _tally_habits(
             sums[EXCESS] += surprise * (surprise + 2 * last_surprise) - variance * square
             sums[EXCESS_ROOM] += variance * (load**2 - square)
             last_surprise = surprise
+
+
+@summing_kernel
+def _expectations(work: Work, s: int) -> tuple[float32, float32, float32]:
+    """The expected evidence, and the chances of a fresh draw and of one of the same label."""
+    expected = redrawn = same = float32(0)
+    for k in range(work.posterior.shape[1]):
+        expected += work.posterior[s, k] * work.evidence[s, k]
+        redrawn += work.moving[s, k]
+        same += work.moving[s, k] * work.posterior[s - uint64(1), k]
+    return expected, redrawn, same
 
 
 @bare_kernel

@@ -17,8 +17,7 @@ from dynsbm_cli.runtime import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_FAST_MATH = {"contract", "arcp", "nsz"}  # NaN and infinity keep their meaning
 
 
 def kernel(function: Function) -> Function:
@@ -36,7 +35,18 @@ def bare_kernel(function: Function) -> Function:
     return _compile(function, "never", _nrt=False, forceinline=True)
 
 
-def _compile(function: Function, inline: str, **extra: bool) -> Function:
+def summing_kernel(function: Function) -> Function:
+    """A bare kernel that stores nothing, so its sum may be reordered to vectorise.
+
+    A loop that also stores is vectorised only where its arrays happen to lie far enough apart,
+    and would round its sum differently from run to run.
+    """
+    return _compile(
+        function, "never", _nrt=False, forceinline=True, fastmath={"reassoc", *_FAST_MATH}
+    )
+
+
+def _compile(function: Function, inline: str, **extra: Any) -> Function:
     root = _cache_root()
     if root:
         folder = Path(inspect.getfile(function)).parent
