@@ -18,11 +18,12 @@ from dynsbm_cli.network.network import Ties
 from dynsbm_cli.tables.edges import read_network
 from dynsbm_cli.tables.options import ReadOptions
 
-CASES = {
-    "highschool-2013": ("highschool-2013/High-School_data_2013.csv.gz", "1d", 9),
-    "collegemsg": ("collegemsg/CollegeMsg.txt.gz", "1w", None),
-    "mathoverflow": ("mathoverflow/sx-mathoverflow.txt.gz", "1mo", 15),
-}
+CASES = [
+    ("highschool-2013/High-School_data_2013.csv.gz", "1d", 9),
+    ("collegemsg/CollegeMsg.txt.gz", "1w", None),
+    ("collegemsg/CollegeMsg.txt.gz", "1mo", None),
+    ("mathoverflow/sx-mathoverflow.txt.gz", "1mo", 15),
+]
 NEGATIVES = 300_000
 
 
@@ -79,12 +80,12 @@ def main():
     data = parser.parse_args().shared / "data"
     print("| data | ties (new) | negatives | `predict` | tied before | Adamic-Adar ", end="")
     print("| new: `predict` | new: Adamic-Adar |\n" + "|---" * 8 + "|")
-    for name, (file, window, K) in CASES.items():
+    for file, window, K in CASES:
         network, _ = read_network([data / file], ReadOptions(window=window))
         past, ties = held_out(network, network.T - 1)
         predictor = learn_predictor(past, fit_blocks(past, FitOptions(K)).grouping)
         for row in rows(past, ties, predictor):
-            print(f"| {name}, {window} | {' | '.join(row)} |", flush=True)
+            print(f"| {Path(file).parent}, {window} | {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

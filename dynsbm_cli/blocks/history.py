@@ -71,11 +71,20 @@ def look_up(history: History, source: np.ndarray, target: np.ndarray) -> PairHis
     return found
 
 
-def have_met(history: History, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """`PairHistory.known` alone, without the search for shared partners."""
-    met = np.empty(len(source), bool)
-    _have_met(history.start, history.partner, source.astype(np.int64), target.astype(np.int64), met)
-    return met
+def have_met(network: Network, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Whether each pair ever had a tie, either way round, also before what `History` remembers."""
+    keys = source.astype(np.int64) * network.N + target
+    asked = np.zeros((2, network.N), bool)
+    asked[0, source] = asked[1, target] = True
+    found = network.map_shards(partial(_met_in_shard, np.sort(keys), asked), local=True)
+    return np.isin(keys, np.concatenate(list(found)))
+
+
+def _met_in_shard(keys: np.ndarray, asked: np.ndarray, shard: Shard) -> np.ndarray:
+    own, other = np.repeat(shard.visit_nodes(), np.diff(shard.visit_start)), shard.ties >> FLAG_BITS
+    close = asked[0, own] & asked[1, other]
+    met = own[close].astype(np.int64) * asked.shape[1] + other[close]
+    return np.unique(met[keys.take(np.searchsorted(keys, met), mode="clip") == met])
 
 
 def _pool_shard(
@@ -144,16 +153,6 @@ def _seek(partner: np.ndarray, low: int, end: int, wanted: int) -> int:
         if low + stride <= end and partner[low + stride - 1] < wanted:
             low += stride
     return low
-
-
-@kernel
-def _have_met(
-    start: np.ndarray, partner: np.ndarray, source: np.ndarray, target: np.ndarray, met: np.ndarray
-) -> None:
-    for pair in range(len(source)):
-        end = start[source[pair] + 1]
-        entry = _seek(partner, start[source[pair]], end, target[pair])
-        met[pair] = entry < end and partner[entry] == target[pair]
 
 
 @kernel

@@ -33,14 +33,19 @@ def align_labels(labels: np.ndarray, K: int | None = None) -> np.ndarray:
     """
     aligned = np.full(labels.shape, -1, labels.dtype if K else np.int32)
     history = np.full((len(_MEMORY), labels.shape[1]), -1, np.int32)
-    used = 0
+    used, steady, last_name = 0, True, np.full(int(labels.max()) + 1, -1)
     for t, row in enumerate(labels):
         nodes = np.flatnonzero(row >= 0)
         own, past = row[nodes], history[:, nodes]
         age, known = np.nonzero(past >= 0)
-        overlap = overlap_of(own[known], past[age, known], _MEMORY[age])
-        renamed = _renaming(own, overlap, used, K)[own]
-        aligned[t, nodes] = renamed
+        votes = own[known], past[age, known], _MEMORY[age]
+        if steady:  # labels that have meant the same so far hold for blocks of new nodes too
+            named = own[(last_name[own] >= 0) & (past[0] < 0)]
+            hints = named, last_name[named], np.full(len(named), 0.1 / len(row))
+            votes = tuple(map(np.append, votes, hints))  # type: ignore[assignment]
+        renamed = _renaming(own, overlap_of(*votes), used, K)[own]
+        steady &= bool(np.all((last_name[own] == renamed) | (last_name[own] < 0)))
+        aligned[t, nodes] = last_name[own] = renamed
         history[:, nodes] = np.vstack([renamed, past[:-1]])
         used = max(used, int(renamed.max(initial=-1)) + 1)
     return aligned

@@ -7,6 +7,7 @@ import numpy as np
 
 from dynsbm_cli.blocks.history import CONTACT, LATELY, RECENT, History, have_met
 from dynsbm_cli.blocks.tie_features import Outlook
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.memory import require_memory
 from dynsbm_cli.runtime.seeds import generator
 
@@ -17,17 +18,18 @@ Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def likeliest_pairs(
-    scorer: Scorer, outlook: Outlook, count: int, new: bool, seed: int
+    network: Network, scorer: Scorer, outlook: Outlook, count: int, new: bool, seed: int
 ) -> np.ndarray:
     """2 × `count` pairs, the likeliest first. If `new`, only those never tied."""
     size = min(max(_SHORTEST_LIST, 2 * count), len(outlook.labels) ** 2)
     require_memory(400 * size, f"--top {count}", "ask for fewer")
     pairs = _shortlist(outlook, size, new, generator(seed, "shortlist"))
+    pairs = pairs[:, ~have_met(network, *pairs)] if new else pairs
     return pairs[:, np.argsort(-scorer(*pairs), kind="stable")[:count]]
 
 
 def _shortlist(outlook: Outlook, size: int, new: bool, rng: np.random.Generator) -> np.ndarray:
-    """2 × pairs, distinct and sorted: up to about `size` of each kind; if `new`, never tied."""
+    """2 × pairs, distinct and sorted: about `size` of each kind; `new` skips the old ties."""
     history, N = outlook.history, len(outlook.labels)
     busy = history.activity[:, :, RECENT] + history.activity[:, :, LATELY] / 4 + 1e-6
     busy *= outlook.eligible[:, None]
@@ -40,8 +42,7 @@ def _shortlist(outlook: Outlook, size: int, new: bool, rng: np.random.Generator)
     pairs = np.hstack(kinds).astype(np.int64)
     source, target = pairs if history.directed else np.sort(pairs, axis=0)
     keys = np.sort((source * N + target)[outlook.allows(source, target)])
-    pairs = np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], N))
-    return pairs[:, ~have_met(history, *pairs)] if new else pairs
+    return np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], N))
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

@@ -53,8 +53,8 @@ def predict(
         with job.timed("fit"):
             scorer, outlook = _model(fitted, network, grouping, running.seed)
             if nodes is None:
-                nodes = likeliest_pairs(scorer, outlook, top or 1000, new, running.seed)
-            table = tables.predictions_table(network, scorer, outlook.history, nodes, ids)
+                nodes = likeliest_pairs(network, scorer, outlook, top or 1000, new, running.seed)
+            table = tables.predictions_table(network, scorer, nodes, ids)
         findings = describe_predictions(table, bool(pairs))
         job.finish(
             {"predictions": table}, {"K": grouping.K, "findings": findings}, summary=findings

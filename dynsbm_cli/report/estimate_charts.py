@@ -48,7 +48,9 @@ def effect_chart(effects: pa.Table, directed: bool) -> Html | None:
     # The counterfactual is what is uncertain, so each end of the interval has its own.
     shares = ends / np.maximum(observed - ends, 1e-12)
     significant = np.array([bool(row["significant"]) for row in rows])
-    reach = 1.1 * np.nanmax([1, *shares[0, significant] * 1.5])  # vague intervals may run off
+    reach = 1.1 * np.nanmax(
+        [1, *shares[0, significant] * 1.5, *shares[0].clip(max=2.5)]
+    )  # vague intervals may run off
     figure, [ax] = panels(1, height=0.3 + 0.21 * len(rows))
     _forest(ax, names, np.minimum(shares, 2 * reach), np.where(significant, RED, GREY).tolist())
     ax.set_xlim(*np.clip(ax.get_xlim(), -1.05, reach))

@@ -21,6 +21,7 @@ from dynsbm_cli.report.canvas import (
 )
 from dynsbm_cli.report.markup import Html
 from dynsbm_cli.report.terminal import counted
+from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.tables.label_grid import LabelGrid
 
 _MOST_FLOWS, _MOST_MOVERS = 40, 15
@@ -76,7 +77,8 @@ def _draw_flows(
     left, joined = lanes.of_block[left], lanes.of_block[joined]
     drawn = (left < count) & (joined < count)
     flows = overlap_of(snapshot[drawn], left[drawn] * count + joined[drawn])
-    largest = np.argsort(-flows.mass, kind="stable")[:_MOST_FLOWS]
+    lots = generator(0, "flows").random(len(flows.mass))  # equal flows must not favour early times
+    largest = np.argsort(-flows.mass - lots)[:_MOST_FLOWS]
     along = np.linspace(0, 1, 12)
     span, ease = max(1, len(sizes) / 80), along**2 * (3 - 2 * along)
     ribbons, tints = [], []
@@ -115,6 +117,7 @@ def _name_spells(ax: Axes, row: int, path: np.ndarray, tints: np.ndarray, names:
     for first, end in pairwise(edges):
         name = short(names[int(path[first])].as_py()) if path[first] >= 0 else ""
         if name and (end - first) / len(path) > (len(name) + 0.5) / 115:
+            ax.vlines([first - 0.5, end - 0.5], row - 0.5, row + 0.5, colors="white", linewidth=1)
             ink = "white" if tints[first, :3] @ (0.3, 0.6, 0.1) < 0.6 else INK
             ax.text((first + end - 1) / 2, row, name, color=ink, size=7.5, ha="center", va="center")
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogLocator
 
@@ -79,7 +80,7 @@ def heat_maps(rates: Rates, axis: TimeAxis) -> Html | None:
         ax.set_title(f"at {axis.name(t)}")
         turned = 90 * (max(map(len, names)) > 2 or len(ticks) > 20)
         ax.set_xticks(ticks, names, rotation=turned)
-        ax.set_yticks(ticks, names)
+        ax.set_yticks(ticks, names if ax is axes[0] else [])
         ax.tick_params(length=0, labelsize=7.5 if len(ticks) > 20 else 9)
         ax.spines[:].set_visible(False)
     subs = (1, 2, 5) if high / low < 200 else (1,)
@@ -102,16 +103,9 @@ def rate_paths(
     if blocks:
         ties, exposure, p = (blocks[name][:, rows, columns].T for name in ("ties", "pairs", "p"))
         exposure = np.where(exposure > 0, exposure, np.nan)
+        tint, size, layer = (INK, 4, 3) if lead.T < 80 else (GREY, 2, 1.5)
         for ax, raw in zip(axes, ties / exposure, strict=True):
-            ax.plot(
-                x,
-                raw,
-                ".",
-                color=INK,
-                markersize=4 if lead.T < 80 else 1.5,
-                label="observed",
-                zorder=3,
-            )
+            ax.plot(x, raw, ".", color=tint, markersize=size, zorder=layer, label="observed")
     paths = {
         model: [rates[name][:, rows, columns].T for name in ("p", "p_lower", "p_upper")]
         for model, rates in bands.items()
@@ -123,10 +117,19 @@ def rate_paths(
             ax.plot(x, middle[panel], style, color=tint, label=model)
     for ax, (row, column) in zip(axes, pairs, strict=True):
         ax.set_title(pair_name(names[row], names[column], directed))
+        _fit_to_lines(ax)
         axis.draw(ax)
     legend(figure)
     kind = "counterfactual" if "counterfactual" in bands else "fitted" if bands else "counts"
     return embed(figure, f"Ties per pair over time. {_BANDS[kind]}")
+
+
+def _fit_to_lines(ax: Axes) -> None:
+    """A forecast's band may grow without bound, and must not flatten the data."""
+    highest = max(np.nanmax(line.get_ydata(), initial=0) for line in ax.lines)
+    low, high = ax.get_ylim()
+    if 0 < 1.6 * highest < high:
+        ax.set_ylim(max(low, -0.03 * highest), 1.6 * highest)
 
 
 def _busiest(ties: np.ndarray, first: list[Pair], directed: bool) -> list[Pair]:

@@ -20,7 +20,7 @@ def describe_scenario(scenario: Scenario, times: pa.Array) -> list[str]:
     }
     sentences = [
         f"Simulated {counted(scenario.nodes, 'node')} in {counted(K, 'block')} over "
-        f"{counted(scenario.snapshots, 'snapshot')}, with about {scenario.degree:g} ties each; "
+        f"{counted(scenario.snapshots, 'snapshot')}, at a rate of {scenario.degree:g} ties each; "
         f"{100 * scenario.switch_rate * (K > 1):g}% change block at each step."
     ]
     if scenario.event in events:

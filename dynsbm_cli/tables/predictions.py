@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.blocks.history import History, have_met
+from dynsbm_cli.blocks.history import have_met
 from dynsbm_cli.blocks.shortlist import Scorer
 from dynsbm_cli.network.ids import SIDES, take
 from dynsbm_cli.network.network import Network
@@ -34,7 +34,6 @@ def read_pairs(path: Path, network: Network) -> tuple[list[pa.Array], np.ndarray
 def predictions_table(
     network: Network,
     scorer: Scorer,
-    history: History,
     nodes: np.ndarray,
     ids: list[pa.Array] | None,
 ) -> pa.Table:
@@ -42,7 +41,7 @@ def predictions_table(
     known = np.minimum(*nodes) >= 0
     probability, tied_before = np.full(len(known), np.nan), np.zeros(len(known), bool)
     probability[known] = scorer(*nodes[:, known])
-    tied_before[known] = have_met(history, *nodes[:, known])
+    tied_before[known] = have_met(network, *nodes[:, known])
     source, target = ids or (take(network.ids, end) for end in nodes)
     time = pa.repeat(following_times(network.timeline, 1)[0], len(known))
     return PREDICTIONS(

@@ -33,18 +33,18 @@ def test_pair_history_equals_matrix_algebra(directed):
     assert found.sent[:, CONTACT] == pytest.approx(contact[pairs])
     assert found.shared == pytest.approx(np.dstack(shared)[pairs])
     assert history.activity == pytest.approx(np.stack([sent.sum(1), sent.sum(0)], 1))
-    assert np.array_equal(have_met(history, *pairs), met[pairs])
 
 
 def test_a_long_history_is_forgotten_from_its_start(monkeypatch):
     monkeypatch.setattr(histories, "MAX_TIES", 2)
     steps = np.arange(3)
-    history = pool_history(network_of(Ties(steps, steps + 1, steps), 4, 3), 2)
-    assert have_met(history, steps, steps + 1).tolist() == [False, True, True]
+    network = network_of(Ties(steps, steps + 1, steps), 4, 3, directed=True)
+    assert look_up(pool_history(network, 2), steps, steps + 1).known.tolist() == [False, True, True]
+    assert have_met(network, np.array([1, 0, 0]), steps).tolist() == [True, True, False]
 
 
 def forecast(**settings):
-    """The predictor, every possible pair, and which of them are tied in the next snapshot."""
+    """A network, its predictor, every possible pair, and which of them are tied next."""
     scenario = Scenario(**{"nodes": 300, "snapshots": 9, "degree": 8} | settings)
     labels, batches = plant(scenario, 1)
     *past, future = batches
@@ -57,7 +57,7 @@ def forecast(**settings):
         (i < 150) & (j >= 150) if scenario.bipartite else (i < j) | (i > j) & scenario.directed
     )
     pairs = np.array([i, j])[:, possible]
-    return predictor, pairs, np.isin([300, 1] @ pairs, future.source * 300 + future.target)
+    return network, predictor, pairs, np.isin([300, 1] @ pairs, future.source * 300 + future.target)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def forecast(**settings):
     ],
 )
 def test_chances_rank_the_next_ties_and_add_up_to_their_number(settings):
-    predictor, pairs, tied = forecast(**settings)
+    _, predictor, pairs, tied = forecast(**settings)
     chances = predictor.probability(*pairs)
     assert auc(chances[tied], chances[~tied]) > (0.9 if "survival" in settings else 0.8)
     assert chances.sum() == pytest.approx(tied.sum(), rel=0.1)
@@ -81,8 +81,10 @@ def test_chances_rank_the_next_ties_and_add_up_to_their_number(settings):
 @pytest.mark.parametrize("new", [False, True])
 def test_the_shortlist_holds_nearly_all_of_the_likeliest_pairs(monkeypatch, new):
     monkeypatch.setattr(shortlist, "_SHORTEST_LIST", 5000)
-    predictor, pairs, _ = forecast(survival=0.6)
-    pairs = pairs[:, ~have_met(predictor.outlook.history, *pairs)] if new else pairs
+    network, predictor, pairs, _ = forecast(survival=0.6)
+    pairs = pairs[:, ~have_met(network, *pairs)] if new else pairs
     best = pairs[:, np.argsort(-predictor.probability(*pairs))[:100]]
-    listed = shortlist.likeliest_pairs(predictor.probability, predictor.outlook, 100, new, 0)
+    listed = shortlist.likeliest_pairs(
+        network, predictor.probability, predictor.outlook, 100, new, 0
+    )
     assert np.isin([300, 1] @ best, [300, 1] @ listed).sum() >= 95

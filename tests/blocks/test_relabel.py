@@ -29,6 +29,12 @@ def test_a_new_block_gets_a_new_label_unless_K_forbids():
     assert align_labels(labels.clip(max=1), 2)[2].tolist() == [0, 0, 1, -1, -1]
 
 
+def test_a_block_of_new_nodes_keeps_its_label_only_if_labels_have_been_steady():
+    steady = np.array([[0, 1, -1], [0, 1, -1], [0, -1, 1]])
+    assert np.array_equal(align_labels(steady), steady)
+    assert align_labels(np.array([[0, 1, -1], [1, 0, -1], [1, -1, 0]]))[2].tolist() == [0, -1, 2]
+
+
 def test_renaming_takes_the_reference_names_and_numbers_the_rest_after_them():
     labels, reference = np.array([[0, 0, 1, 2, -1]]), np.array([[3, 3, 0, -1, 1]])
     assert renaming_to(labels, reference, 3, 4).tolist() == [3, 0, 4]
