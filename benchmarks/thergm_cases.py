@@ -21,22 +21,6 @@ from dynsbm_cli.tables.options import ReadOptions
 SCENARIOS = [(pace, contrast) for contrast in ("easy", "hard") for pace in ("slow", "quick")]
 
 
-def command_line(description, **defaults):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"), metavar="DIR")
-    for name, default in defaults.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
-    return parser.parse_args()
-
-
-def print_table(header, rows):
-    for row in (header, ["---"] * len(header)):
-        print("| " + " | ".join(row) + " |")
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-    print()
-
-
 def statnet_panel(folder):
     directed = json.loads((folder / "panel.json").read_text())["directed"]
     options = ReadOptions(directed=directed, nodes=folder / "nodes.csv")

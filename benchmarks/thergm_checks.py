@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from thergm_cases import SCENARIOS, command_line, grouping_of, planted, print_table
+from common import command_line, print_table
+from thergm_cases import SCENARIOS, grouping_of, planted
 
 from dynsbm_cli.report.thergm_summary import misfits
 from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm

@@ -5,7 +5,8 @@ experiments follow: by time step, cluster size and transitivity.
 """
 
 import numpy as np
-from thergm_cases import SCENARIOS, command_line, planted, print_table
+from common import command_line, print_table
+from thergm_cases import SCENARIOS, planted
 
 from dynsbm_cli.blocks.relabel import align_to
 from dynsbm_cli.thergm.clusters import find_clusters

@@ -5,16 +5,13 @@ as a share of their standard errors.
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from thergm_cases import command_line, plant, print_table, statnet_fit
+from common import command_line, dynsbm, print_table, python
+from thergm_cases import plant, statnet_fit
 
 ERGMX = """
 import csv, json, sys
@@ -26,19 +23,8 @@ print(json.dumps(list(fit.coef.values())))
 """
 
 
-def timed(*arguments):
-    """Wall seconds, CPU seconds, peak megabytes and the output of a Python process."""
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    cpu = usage.ru_utime + usage.ru_stime
-    return time.perf_counter() - began, cpu, usage.ru_maxrss / 1024, output
-
-
 def thergm(edges, out, *options):
-    return timed("-m", "dynsbm_cli", "thergm", edges, "-o", out, "--quiet", *options)[:3]
+    return dynsbm("thergm", edges, "-o", out, *options)[:3]
 
 
 def beside_ergmx(folder, out, seeds):
@@ -47,7 +33,7 @@ def beside_ergmx(folder, out, seeds):
         costs = thergm(folder / "edges.csv", out, "--K", 1, "--seed", seed)
         estimates = pq.read_table(out / "coefficients.parquet")["estimate"].to_pylist()
         runs["dynsbm"].append([*costs, *estimates])
-        *costs, output = timed("-c", ERGMX, folder / "edges.csv", answer["formula"], seed)
+        *costs, output = python("-c", ERGMX, folder / "edges.csv", answer["formula"], seed)
         runs["ergmx"].append([*costs, *json.loads(output)])
     for name, rows in runs.items():
         costs, estimates = np.hsplit(np.array(rows[1:]), [3])

@@ -1,7 +1,8 @@
 """Agreement with statnet on every reference fit: the worst coefficient, over several seeds."""
 
 import numpy as np
-from thergm_cases import command_line, print_table, statnet_fit, statnet_panel
+from common import command_line, print_table
+from thergm_cases import statnet_fit, statnet_panel
 
 from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
 

@@ -21,8 +21,8 @@ DEGENERATE = (
 )
 UNSETTLED = "not converged: the sampler mixes too slowly; try fewer terms or --estimate cmple"
 
-EFFECTIVE_SIZE = 1000
-_LEAST_EFFECTIVE_SIZE = 20
+# Effective sample sizes: the aim, what ends a fit, and what must do if work runs out.
+_AIM, _ENOUGH, _LEAST = 1000, 400, 20
 _DRIFTING = 6  # the effective size that batch means find in a mere trend
 _ROUNDS, _RETREATS, _FULL_ROUNDS = 30, 8, 8
 _PILOT_SWEEPS, _MOST_SWEEPS = 64, 6000
@@ -110,15 +110,15 @@ def fit_cmle(
         distance = np.sqrt(max(now.score @ step, 1e-18))
         beyond_noise = distance - 2 * np.sqrt(len(step) / effective)
         longest = sweeps > 0.7 * now.affordable
-        if beyond_noise < _NEAR and (longest or effective > 0.7 * EFFECTIVE_SIZE):
-            if effective >= _LEAST_EFFECTIVE_SIZE:
+        if beyond_noise < _NEAR and (longest or effective > _ENOUGH):
+            if effective >= _LEAST:
                 return _reweighted(now, start)
             break
         if longest and effective < _DRIFTING:
             break
         # A retreat hints at rare outcomes, which only longer runs meet.
         pilot = (4 * len(step) + 20) * 2**retreats
-        wanted = EFFECTIVE_SIZE if beyond_noise < _CLOSE else pilot
+        wanted = _AIM if beyond_noise < _CLOSE else pilot
         sweeps = int(np.clip(sweeps * wanted / effective, _PILOT_SWEEPS, now.affordable))
         # Far from the data the information is a poor guide, so steps shorten.
         values = values.copy()

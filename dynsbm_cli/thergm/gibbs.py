@@ -14,7 +14,7 @@ from dynsbm_cli.runtime.jit import bare_kernel
 from dynsbm_cli.thergm.graph import WORK, Graph, holds, is_full, set_tie
 from dynsbm_cli.thergm.statistics import Statistics, change_statistics
 
-VISIT_WORK = 16  # a visit costs about as much as looking at so many neighbours
+_VISIT_WORK = 16  # a visit costs about as much as looking at so many neighbours
 
 
 class Stratum(NamedTuple):
@@ -25,19 +25,22 @@ class Stratum(NamedTuple):
     numbers: np.ndarray
     old: bool  # whether the pairs were tied a step before
     tied: np.ndarray  # the rising slots of the ties, then spare room
-    count: np.ndarray  # one cell: the number of ties
+    filled: np.ndarray  # one cell: the number of ties
 
 
-@bare_kernel
-def _toggle(graph: Graph, layers: int, i: int, j: int, tied: bool, old: bool) -> None:
-    for layer in range(layers):
-        set_tie(graph, i + layer * graph.n, j + layer * graph.n, tied != (old and layer > 0))
+class Sampler(NamedTuple):
+    graph: Graph
+    layers: int
+    statistics: Statistics
+    coefficients: np.ndarray
+    spare: np.ndarray  # scratch, as long as the longest `tied`
+    change: np.ndarray  # scratch, for one pair's change statistics
 
 
 @bare_kernel
 def add_ties(graph: Graph, i: np.ndarray, j: np.ndarray) -> None:
     for tie in range(len(i)):
-        set_tie(graph, i[tie], j[tie], len(i) > 0)
+        set_tie(graph, i[tie], j[tie], True)
 
 
 @bare_kernel
@@ -57,14 +60,9 @@ def describe(
 
 @bare_kernel
 def run_sweeps(
-    graph: Graph,
-    layers: int,
-    statistics: Statistics,
-    coefficients: np.ndarray,
+    sampler: Sampler,
     strata: tuple[Stratum, ...],
     chances: np.ndarray,
-    spare: np.ndarray,
-    change: np.ndarray,
     rng: np.random.Generator,
     most_work: int,
     shifts: np.ndarray,
@@ -73,50 +71,71 @@ def run_sweeps(
 
     Returns the number of sweeps, or -1 if the ties outgrew their room.
     """
-    n = graph.n
     for sweep in range(len(shifts)):
-        if graph.meter[WORK] >= most_work:
+        if sampler.graph.meter[WORK] >= most_work:
             return sweep
         for index in range(len(strata)):
-            size, listed, numbers, old, ties, count = strata[index]
-            chance = chances[index]
-            mean_gap = -1 / np.log1p(-chance)
-            seen = kept = 0
-            offered = slot = -1
-            while True:
-                if offered == slot:
-                    offered += 1 + np.int64(rng.standard_exponential() * mean_gap)
-                next_tie = ties[seen] if seen < count[0] else size
-                slot = min(offered, next_tie)
-                if slot >= size:
-                    break
-                tied = slot == next_tie
-                seen += tied
-                if not (listed or tied) and holds(numbers, 0, len(numbers), slot):
-                    continue
-                number = np.uint64(numbers[slot] if listed else slot)
-                i = np.int64(number % np.uint64(n))
-                j = i + 1 + np.int64(number // np.uint64(n))
-                j -= n * (j >= n)
-
-                change_statistics(graph, statistics, i, j, tied, old, change)
-                log_odds = 0.0
-                for column in range(len(change)):
-                    log_odds += coefficients[column] * change[column]
-                odds = np.exp(min(max(log_odds, -300.0), 300.0))
-                flow = min(odds / (1 + odds), chance)
-                if rng.random() * (odds if tied else chance) < flow:
-                    tied = not tied
-                    _toggle(graph, layers, i, j, tied, old)
-                    for column in range(len(change)):
-                        shifts[sweep, column] += change[column] if tied else -change[column]
-
-                graph.meter[WORK] += VISIT_WORK
-                spare[kept] = slot
-                kept += tied
-                if kept >= len(ties) or is_full(graph):
-                    return -1
-            for tie in range(kept):
-                ties[tie] = spare[tie]
-            count[0] = kept
+            if not _sweep(sampler, strata[index], chances[index], rng, shifts[sweep]):
+                return -1
     return len(shifts)
+
+
+@bare_kernel
+def _sweep(
+    sampler: Sampler, stratum: Stratum, chance: float, rng: np.random.Generator, shift: np.ndarray
+) -> bool:
+    """Visit the ties and a random share of the other slots, in order. False if out of room."""
+    size, listed, numbers, old, ties, filled = stratum
+    mean_gap = -1 / np.log1p(-chance)
+    seen = kept = 0
+    offered = slot = -1
+    while True:
+        if offered == slot:
+            offered += 1 + int(rng.standard_exponential() * mean_gap)
+        next_tie = ties[seen] if seen < filled[0] else size
+        slot = min(offered, next_tie)
+        if slot >= size:
+            break
+        tied = slot == next_tie
+        seen += tied
+        if listed or tied or not holds(numbers, 0, len(numbers), slot):
+            sampler.spare[kept] = slot
+            number = numbers[slot] if listed else slot
+            kept += _update(sampler, number, tied, old, chance, rng.random(), shift)
+            if kept >= len(ties) or is_full(sampler.graph):
+                return False
+    for tie in range(kept):
+        ties[tie] = sampler.spare[tie]
+    filled[0] = kept
+    return True
+
+
+@bare_kernel
+def _update(
+    sampler: Sampler,
+    number: int,
+    tied: bool,
+    old: bool,
+    chance: float,
+    luck: float,
+    shift: np.ndarray,
+) -> bool:
+    """Visit one pair. Returns whether it is tied afterwards."""
+    graph, layers, statistics, coefficients, _, change = sampler
+    offset = int(np.int64(np.uint64(number) // np.uint64(graph.n)))
+    i = number - offset * graph.n
+    j = i + offset + 1 - graph.n * (i + offset + 1 >= graph.n)
+    graph.meter[WORK] += _VISIT_WORK
+
+    change_statistics(graph, statistics, i, j, tied, old, change)
+    log_odds = 0.0
+    for column in range(len(change)):
+        log_odds += coefficients[column] * change[column]
+    odds = np.exp(min(max(log_odds, -300.0), 300.0))
+    if luck * (odds if tied else chance) >= min(odds / (1 + odds), chance):
+        return tied
+    for layer in range(layers):
+        set_tie(graph, i + layer * graph.n, j + layer * graph.n, tied == (old and layer > 0))
+    for column in range(len(change)):
+        shift[column] += -change[column] if tied else change[column]
+    return not tied

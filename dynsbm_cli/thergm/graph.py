@@ -57,7 +57,7 @@ def holds(values: np.ndarray, start: int, size: int, value: int) -> bool:
 
 @bare_kernel
 def neighbour(graph: Graph, row: int, place: int) -> int:
-    return np.int64(graph.pool[np.uint64(graph.rows[np.uint64(row), START] + place)])
+    return int(np.int64(graph.pool[np.uint64(graph.rows[np.uint64(row), START] + place)]))
 
 
 @bare_kernel
@@ -100,7 +100,7 @@ def _ones(word: np.uint64) -> int:
     pairs = np.uint64(0x3333333333333333)
     word = (word & pairs) + (word >> np.uint64(2) & pairs)
     word = word + (word >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56))
+    return int(np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56)))
 
 
 @bare_kernel

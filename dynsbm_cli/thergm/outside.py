@@ -23,7 +23,8 @@ OUTSIDE_TERMS = (
     ("between", "kept_by_movers"),  # and if one does
 )
 ATTACH, POWER, AMONG_JOINERS, KEPT_BY_JOINERS, BETWEEN, KEPT_BETWEEN, KEPT_BY_MOVERS = range(7)
-INSIDE = -1
+_RATES = range(AMONG_JOINERS, len(OUTSIDE_TERMS))
+INSIDE = -1  # an old tie that a cluster's ERGM decides
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,12 @@ def fit_outside(steps: list[tuple[Snapshot, Snapshot]], K: int, directed: bool) 
         members.append(_attachments(step, old, new, step.popularity(*now)))
     between *= 1 - np.eye(K)
     rates[:, :, BETWEEN] = between.sum(2)
+    pooled = rates.sum(1)
     clusters, *columns = map(np.concatenate, zip(*members, strict=True))
     estimates = [
         joined(
             [_fit_attachment(*(column[places] for column in columns))]
-            + [_fit_rate(*rates[:, k, term], rates[:, :, term].sum(1)) for term in range(2, 7)]
+            + [_fit_rate(rates[:, k, term], pooled[:, term]) for term in _RATES]
         )
         for k, places in enumerate(places_by(clusters, K))
     ]
@@ -149,8 +151,9 @@ def _fit_attachment(popularity: np.ndarray, tied: np.ndarray, untied: np.ndarray
 _NO_TIES = "empty: no such pair was tied"
 
 
-def _fit_rate(hits: float, trials: float, pooled: np.ndarray) -> Estimates:
+def _fit_rate(own: np.ndarray, pooled: np.ndarray) -> Estimates:
     """A cluster with no estimate of its own is simulated near the `pooled` rate of all."""
+    hits, trials = own
     if 0 < hits < trials:
         error = np.sqrt(1 / hits + 1 / (trials - hits))
         return Estimates(np.log([hits / (trials - hits)]), np.array([error]), np.zeros(1), (OK,))

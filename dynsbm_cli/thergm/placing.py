@@ -90,7 +90,7 @@ def choose_options(
             votes[labels[visit - 1]] += 3
         if visit + 1 < len(gap) and gap[visit + 1]:
             votes[labels[visit + 1]] += 3
-        best = np.int64(labels[visit])
+        best = int(np.int64(labels[visit]))
         least = votes[best] / 4
         for option in range(OPTIONS):
             out[row, option], votes[best] = best, 0
@@ -188,7 +188,7 @@ def _ties(
     fit = curvature = bend = 0.0
     for term in range(ties + inner + outer):
         if term < ties:
-            other, weight = np.int64(links.other[links.start[visit] + term]), 0.0
+            other, weight = links.other[links.start[visit] + term], 0.0
             if links.history[links.start[visit] + term] == LOST:
                 continue
         elif term < ties + inner:

@@ -1,11 +1,12 @@
 """A Markov chain on the outcomes of one transition, under one process."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.thergm.gibbs import Stratum, add_ties, describe, run_sweeps
+from dynsbm_cli.thergm.gibbs import Sampler, Stratum, add_ties, describe, run_sweeps
 from dynsbm_cli.thergm.graph import WORK, Graph, empty_graph
 from dynsbm_cli.thergm.pairs import NO_PAIRS, Pairs, among, without
 from dynsbm_cli.thergm.specification import Process
@@ -106,12 +107,14 @@ class Chain:
     def __init__(
         self, state: State, coefficients: np.ndarray, limits: Limits, rng: np.random.Generator
     ) -> None:
-        self._start, self._limits, self._rng = state, limits, rng
+        self._start, self._limits = state, limits
         room = min(limits.ties, state.untied)
         self._graph, self._strata = state.graph(2 * room), state.strata(room)
-        self._model = state.process.layers, state.process.on(state.members), coefficients.copy()
-        self._spare = np.empty(max(len(stratum.tied) for stratum in self._strata), np.int64)
         self._chances = np.ones(len(self._strata))
+        model = state.process.layers, state.process.on(state.members), coefficients.copy()
+        spare = np.empty(max(len(stratum.tied) for stratum in self._strata), np.int64)
+        sampler = Sampler(self._graph, *model, spare, np.empty(len(coefficients)))
+        self._sweep = partial(run_sweeps, sampler, self._strata, self._chances, rng)
         self.shift = np.zeros(len(coefficients))  # of the statistics, since the start
         self._tune()
 
@@ -120,7 +123,7 @@ class Chain:
         return int(self._graph.meter[WORK])
 
     def state(self) -> State:
-        slots = [(stratum, stratum.tied[: stratum.count[0]]) for stratum in self._strata]
+        slots = [(stratum, stratum.tied[: stratum.filled[0]]) for stratum in self._strata]
         tied = [stratum.numbers[own] if stratum.listed else own for stratum, own in slots]
         return replace(self._start, tied=np.sort(np.concatenate(tied)))
 
@@ -132,17 +135,14 @@ class Chain:
 
     def _tune(self) -> None:
         for index, stratum in enumerate(self._strata):
-            visits = _VISITS_PER_TIE * stratum.count[0] + 20 + self._start.pairs.n / 20
+            visits = _VISITS_PER_TIE * stratum.filled[0] + 20 + self._start.pairs.n / 20
             self._chances[index] = 1 if stratum.old else min(visits / max(stratum.size, 1), 1)
 
     def run(self, sweeps: int) -> np.ndarray:
         """The shift of the statistics after each of so many sweeps."""
         steps, done = np.zeros((sweeps, len(self.shift))), 0
-        scratch = self._strata, self._chances, self._spare, np.empty(len(self.shift)), self._rng
         while done < sweeps:
-            more = run_sweeps(
-                self._graph, *self._model, *scratch, self.work + _CHUNK_WORK, steps[done:]
-            )
+            more = self._sweep(self.work + _CHUNK_WORK, steps[done:])
             if more < 0 or self.work > self._limits.work:
                 raise Runaway
             done += more

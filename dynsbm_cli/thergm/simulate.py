@@ -46,8 +46,10 @@ def given_model(
     outside = np.array([joining, 1, joining, joining, apart, apart, apart])
     stay = 1 - move * (K > 1)
     transition = np.where(np.eye(K, dtype=bool), stay, (1 - stay) / max(K - 1, 1))
-    rows = (np.tile(np.array(row, float), (K, 1)) for row in (coefficients, outside))
-    return Model(directed, formulas, attributes or {}, *rows, np.full((K, K), between), transition)
+    inside, outside = (np.tile(np.array(row, float), (K, 1)) for row in (coefficients, outside))
+    return Model(
+        directed, formulas, attributes or {}, inside, outside, np.full((K, K), between), transition
+    )
 
 
 def first_snapshot(model: Model, N: int, density: float, rng: np.random.Generator) -> Snapshot:

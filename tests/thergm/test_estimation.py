@@ -135,7 +135,7 @@ def test_nodes_without_a_label_need_no_attribute():
 
 
 def test_absent_nodes_and_partial_snapshots_are_left_out():
-    model, panel = simulated(K=1, T=4)
+    _, panel = simulated(K=1, T=4)
     network, grouping = panel_network(panel)
     options = ThergmOptions(choose_formulas("edges"))
     present = np.tile(np.arange(120) < 60, (4, 1))
