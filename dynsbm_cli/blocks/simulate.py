@@ -15,6 +15,7 @@ from dynsbm_cli.runtime.jit import inline_kernel, kernel
 from dynsbm_cli.runtime.tasks import map_tasks
 
 _NODES_PER_TASK = 1 << 15
+_FULL = 1 << 32  # an alias cell's capacity
 _NO_TIES = (np.empty(0, np.int32), np.empty(0, np.int32))
 
 
@@ -125,7 +126,11 @@ def _flow(previous: Snapshot, now: Snapshot, side: slice) -> np.ndarray:
 
 def _urns(items: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> _Urns:
     urns = _Urns(np.append(0, np.cumsum(sizes)), np.empty((len(items), 3), np.uint32))
-    _fill_urns(items, np.array(weights, float), urns, np.empty(len(items), np.int32))
+    urn = np.repeat(np.arange(len(sizes)), sizes)
+    scale = sizes * float(_FULL) / np.maximum(np.bincount(urn, weights, len(sizes)), 1e-200)
+    # In integers, since compiled sums of floats round differently from one build to another.
+    fillings = np.rint(weights * scale[urn]).astype(np.int64)
+    _fill_urns(items, fillings, urns, np.empty(len(items), np.int32))
     return urns
 
 
@@ -155,14 +160,10 @@ def _fill_urns(items: np.ndarray, weights: np.ndarray, urns: _Urns, stack: np.nd
     bounds, cells = urns
     for urn in range(len(bounds) - 1):
         start, end = bounds[urn], bounds[urn + 1]
-        total = 1e-300
-        for cell in range(start, end):
-            total += weights[cell]
         light, heavy = start, end
         for cell in range(start, end):
-            weights[cell] *= (end - start) / total
             cells[cell, 0], cells[cell, 1], cells[cell, 2] = 0, items[cell], items[cell]
-            if weights[cell] < 1:
+            if weights[cell] < _FULL:
                 stack[light] = cell
                 light += 1
             else:
@@ -171,9 +172,9 @@ def _fill_urns(items: np.ndarray, weights: np.ndarray, urns: _Urns, stack: np.nd
         while light > start and heavy < end:
             light -= 1
             short, donor = stack[light], stack[heavy]
-            cells[short, 0], cells[short, 2] = max(weights[short], 0) * 0xFFFFFFFF, items[donor]
-            weights[donor] -= 1 - weights[short]
-            if weights[donor] < 1:
+            cells[short, 0], cells[short, 2] = weights[short], items[donor]
+            weights[donor] -= _FULL - weights[short]
+            if weights[donor] < _FULL:
                 stack[light] = donor
                 light, heavy = light + 1, heavy + 1
 

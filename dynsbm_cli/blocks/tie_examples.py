@@ -31,7 +31,7 @@ def draw_examples(network: Network, t: int, before: Outlook, rng: np.random.Gene
     untied = keys.take(np.searchsorted(keys, key), mode="clip") != key
     ties = ties[:, before.allows(*ties)]
     past, ones = look_up(before.history, *ties), np.ones(ties.shape[1], bool)
-    tied = Examples(before.features(*ties, past), past.known, ones, weight * ones)
+    tied = Examples(before.features(ties[0], ties[1], past), past.known, ones, weight * ones)
     return Examples(*(np.concatenate([a, b[untied]]) for a, b in zip(tied, others, strict=True)))
 
 
@@ -57,7 +57,7 @@ def sample_pairs(
     past = look_up(history, *pairs)
     chance = (past.known + past.shared[:, 1]) / entries + 2 * share[pairs].prod(0)
     weight = 1 / (draws * chance * (1 if history.directed else 2))
-    features = outlook.features(*pairs, past)
+    features = outlook.features(pairs[0], pairs[1], past)
     return pairs, Examples(features, past.known, np.zeros(len(weight), bool), weight)
 
 
