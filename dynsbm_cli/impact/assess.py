@@ -10,8 +10,11 @@ from dynsbm_cli.impact.plan import Plan
 from dynsbm_cli.impact.series import Survey, survey
 from dynsbm_cli.impact.verdicts import Verdicts, judge
 from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.runtime.memory import require_memory
 
 Membership = Literal["before", "after", "current"]
+
+_BYTES_PER_GRID, _BYTES_PER_SNAPSHOT = 4000, 120  # for each series of each fit
 
 
 class Shift(NamedTuple):
@@ -48,6 +51,11 @@ def assess(
 ) -> Impact:
     question, trials = plan.question, plan.trials
     membership = membership or default_membership(grouping)
+    rates = grouping.K**2 / (1 if network.directed else 2)
+    size = rates * (len(trials) + 2) * (_BYTES_PER_GRID + _BYTES_PER_SNAPSHOT * network.T)
+    require_memory(
+        size, f"Testing {rates:,.0f} block pairs", "use fewer blocks or a wider --window"
+    )
     verdicts: list[Verdicts] = []
     for trial in trials:
         members = members_at(grouping, trial.first, membership)

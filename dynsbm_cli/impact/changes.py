@@ -19,7 +19,7 @@ from dynsbm_cli.impact.series import (
     Series,
     Survey,
     survey,
-    switch_doubt,
+    volume_doubt,
 )
 from dynsbm_cli.impact.shifts import find_shifts
 from dynsbm_cli.network.network import Grouping, Network
@@ -96,5 +96,5 @@ def _doubt(series: Series) -> np.ndarray:
     seen, doubt = series.seen[:, volume], np.zeros(len(series.counts))
     padded = np.pad(series.counts[seen, volume] + 1, _NEARBY, mode="edge")
     sums = np.convolve(padded, np.ones(_NEARBY), "valid")
-    doubt[seen] = switch_doubt(sums[_NEARBY:-1] / sums[: -_NEARBY - 1])
+    doubt[seen] = volume_doubt(sums[_NEARBY:-1] / sums[: -_NEARBY - 1])
     return doubt

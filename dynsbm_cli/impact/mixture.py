@@ -67,7 +67,7 @@ def _solve_tail(
     spread: np.ndarray,
     bound: np.ndarray,
 ) -> None:
-    """Newton's method on the log of the upper tail; steps are capped, ever tighter on overshoots."""
+    """Newton's method on the log of the upper tail; an overshoot halves the longest step."""
     for s in range(len(weights)):
         reach, previous = spread[s], 0.0
         for _ in range(100):

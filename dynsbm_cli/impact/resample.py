@@ -72,7 +72,7 @@ def resample_rates(
 
     fits = [(plan.design, plan.usable), *((trial.design, trial.before) for trial in plan.trials)]
     sources = [_Source(fit_paths(pairs.during(on), design), design, on) for design, on in fits]
-    replicate = _Replicate(world_of(network, seen, pairs), sources, question.seed)
+    replicate = _Replicate(world_of(network, seen), sources, question.seed)
 
     def by_model(paths: list[np.ndarray]) -> list[np.ndarray]:
         return [paths[0], stitch(paths[1:], plan)] if question.events else paths

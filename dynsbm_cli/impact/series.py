@@ -11,7 +11,7 @@ from dynsbm_cli.network.network import Grouping, Network
 
 PAIR, VOLUME, ACTIVE, SWITCH_RATE = "p", "volume", "active", "switch_rate"
 
-_SWITCH_ELASTICITY = 1.0
+_FEATHER = 1e-40  # a cap below every weight, which turns sums of weights into counts of ties
 _FEWEST_SPELLS = 15
 _LARGEST_LOT, _CELLS_PER_LOT = 2000, 1 << 19
 _BLURRED_END = 1  # steps at either end in which a fit cannot tell a move from noise
@@ -104,26 +104,29 @@ def survey(
     blocks = count_blocks(network, held.labels, held.K)
     unit, each = weight_unit(network), np.ones(network.T)
     pairs = pair_series(blocks, network, unit)
+    volume = pairs.counts.sum(1), pairs.kept.sum(1), each / unit
+    if network.weight_cap:
+        pairs = pair_series(blocks, network, _pair_units(network, held, pairs, unit))
     active = network.active() & (grouping.labels >= 0)
     stayed = np.append(0, np.count_nonzero(active[1:] & active[:-1], axis=1))
     series = (
         pairs
-        + _single(VOLUME, np.inf, pairs.counts.sum(1), pairs.kept.sum(1), each / unit)
+        + _single(VOLUME, np.inf, *volume)
         + _single(ACTIVE, network.N, blocks.active.sum(1), stayed, each)
         + _switch_series(network, grouping)
     )
     return Survey(series.during(network.timeline.testable), blocks, unit, held, members is not None)
 
 
-def switch_doubt(volume_ratio: np.ndarray) -> np.ndarray:
-    """The variance that a change of volume adds to the log of a fitted switch rate.
+def volume_doubt(volume_ratio: np.ndarray) -> np.ndarray:
+    """The variance of a log rate that may follow a change of volume, in either direction.
 
-    With fewer ties a fit misses more moves, or makes up more, so the sign is unknown.
+    A fitted switch rate does: with fewer ties a fit misses more moves, or makes up more.
     """
-    return (_SWITCH_ELASTICITY * np.log(np.maximum(volume_ratio, 1e-6))) ** 2
+    return np.log(np.maximum(volume_ratio, 1e-6)) ** 2
 
 
-def pair_series(blocks: BlockCounts, network: Network, unit: float = 1.0) -> Series:
+def pair_series(blocks: BlockCounts, network: Network, unit: np.ndarray | float = 1.0) -> Series:
     """One series for each block pair; undirected, a pair stands once."""
     K = blocks.sizes.shape[1]
     rows, columns = np.divmod(np.arange(K * K), K) if network.directed else np.triu_indices(K)
@@ -132,6 +135,15 @@ def pair_series(blocks: BlockCounts, network: Network, unit: float = 1.0) -> Ser
     )
     ceiling = np.full(len(rows), network.weight_cap or 1.0)
     return Series(np.full(len(rows), PAIR), rows, columns, ceiling, ties, kept, pairs)
+
+
+def _pair_units(network: Network, grouping: Grouping, pairs: Series, unit: float) -> np.ndarray:
+    """Each block pair's own unit: its mean weight, raised by the spread of weights inside pairs."""
+    plain = replace(network, weight_cap=_FEATHER)
+    ties = pair_series(count_blocks(plain, grouping.labels, grouping.K), plain, _FEATHER).counts
+    weights = unit * pairs.counts.sum(0)
+    means = np.where(weights > 0, weights / np.maximum(ties.sum(0), 1), unit)
+    return means * max(unit * weights.sum() / (means @ weights + 1e-300), 1)
 
 
 def _single(measure: str, ceiling: float, *paths: np.ndarray) -> Series:

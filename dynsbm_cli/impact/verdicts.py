@@ -8,13 +8,14 @@ from dynsbm_cli.impact.effects import compare
 from dynsbm_cli.impact.family import adjust
 from dynsbm_cli.impact.fitted import FEWEST_SEEN, Paths
 from dynsbm_cli.impact.plan import Question, Trial
-from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, VOLUME, Series, Survey, switch_doubt
+from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, VOLUME, Series, Survey, volume_doubt
 from dynsbm_cli.runtime.seeds import generator
 
 OK, AT_EVENT, CONSTANT, LABELS_ONLY = "ok", "at_event", "constant", "labels_only"
 TOO_FEW_TIES, TOO_FEW_MOVES = "too_few_ties", "too_few_moves"
 NO_PAIRS, TOO_SHORT = "no_pairs", "too_short"
 
+_UNSEEN_STEP, _UNSEEN_MOST = 0.1, 2.0  # variances of a walk that too few ties would hide
 _SUDDEN = (1, 3)  # the snapshots in which people may have moved at an event
 
 
@@ -54,7 +55,7 @@ def judge(survey: Survey, trial: Trial, question: Question, families: int = 1) -
     both = replace(
         before, **{n: vars(before)[n] + vars(after)[n] for n in ("counts", "kept", "exposure")}
     )
-    status, doubt = _status(before, after, both), _doubt(before, after) * survey.grouping.fitted
+    status, doubt = _status(before, after, both), _doubt(before, after, survey.grouping.fitted)
 
     counterfactual, p_value, p_adjusted = np.full((3, len(both)), np.nan)
     effect, relative = np.full((2, 2, len(both)), np.nan)
@@ -119,7 +120,11 @@ def _status(before: Series, after: Series, both: Series) -> np.ndarray:
     return np.select(list(reasons.values()), list(reasons), OK)
 
 
-def _doubt(before: Series, after: Series) -> np.ndarray:
+def _doubt(before: Series, after: Series, fitted: bool) -> np.ndarray:
+    """Variance of each log ratio that the series' own past cannot show."""
     volume = before.measure == VOLUME
-    ratio = after.rate[volume] / np.maximum(before.rate[volume], 1e-300)
-    return switch_doubt(ratio) * (before.measure == SWITCH_RATE)
+    following = volume_doubt(after.rate[volume] / np.maximum(before.rate[volume], 1e-300))
+    snapshots = before.seen.sum(0) + after.seen.sum(0)
+    unseen_walk = np.minimum(_UNSEEN_STEP * snapshots / 3, _UNSEEN_MOST)
+    blurred = fitted & (before.measure == SWITCH_RATE)
+    return following * ((before.scant | blurred) & ~volume) + unseen_walk * before.scant

@@ -75,8 +75,9 @@ class World:
             yield Snapshot(labels, theta, self.pairs.square(row, frame.directed), survival)
 
 
-def world_of(network: Network, seen: Survey, pairs: Series) -> World:
+def world_of(network: Network, seen: Survey) -> World:
     grouping, labels, unit = seen.grouping, seen.grouping.labels, seen.unit
+    pairs = pair_series(seen.blocks, network, unit)
     totals = degrees(network, range(network.T))
     saturation = _saturation(_relative_degrees(totals, labels[-1], network.first_target))
     repeated = pairs.kept[1:].sum(0) / np.maximum(pairs.counts[:-1].sum(0), 1e-300)

@@ -73,7 +73,7 @@ class Narrator:
 
     def _event(self, verdicts: Verdicts) -> list[str]:
         trial, found = verdicts.trial, np.flatnonzero(verdicts.significant)
-        tests = np.count_nonzero(np.isin(verdicts.status, [OK, AT_EVENT]))
+        tests = int(np.count_nonzero(np.isin(verdicts.status, [OK, AT_EVENT])))
         outcome = (
             counted(len(found), "significant effect") if found.size else "no significant effect"
         )
@@ -89,7 +89,7 @@ class Narrator:
             lines.append(f"The other {len(found) - _MOST_LISTED:,} are in effects.parquet.")
         if not found.size:
             lines += self._not_ruled_out(verdicts)
-        if scant := np.count_nonzero(verdicts.status == TOO_FEW_TIES):
+        if scant := int(np.count_nonzero(verdicts.status == TOO_FEW_TIES)):
             lines.append(f"Not tested, for too few ties: {counted(scant, 'block pair')}.")
         if LABELS_ONLY in verdicts.status:
             lines.append("Labels change, but no block pair's ties did, so moves are not tested.")
@@ -127,7 +127,9 @@ class Narrator:
             f"For {subject}, a change from {_signed(low)} to {_signed(high)} cannot be ruled out."
             for subject, (low, high) in reaches.items()
         ]
-        if alone := np.count_nonzero(verdicts.p_value < self.plan.question.alpha):
+        if volume.size and bounds[0, volume[0]] < -0.5 and verdicts.trial.after.sum() > 3:
+            lines.append("The forecast is vague this far ahead; a shorter --horizon sharpens it.")
+        if alone := int(np.count_nonzero(verdicts.p_value < self.plan.question.alpha)):
             lines.append(
                 f"{counted(alone, 'test')} would be significant alone, but not among this many."
             )
@@ -137,7 +139,7 @@ class Narrator:
         if placebo is None:
             return "Placebo: not run, as the time before the event is too short to divide."
         date = self.network.timeline.name(placebo.trial.first)
-        if alarms := np.count_nonzero(placebo.significant):
+        if alarms := int(np.count_nonzero(placebo.significant)):
             return (
                 f"Placebo: a false event at {date} shows {counted(alarms, 'effect')}, so the "
                 "forecast may miss an earlier event or a cycle; treat these results with care."
@@ -214,7 +216,7 @@ def _percent(share: float) -> str:
     """With enough digits that neither a small change reads as none, nor a large fall as all."""
     if share >= 1e4:
         return _factor(share)
-    if share >= 1 or share <= 0:
+    if not 0 < share < 0.99999:
         return f"{share:,.0%}"
     digits = -math.floor(math.log10(min(share, 10 * (1 - share)))) - 1
     return f"{share:.{min(max(digits, 0), 4)}%}"
