@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from dynsbm_cli.blocks.model import lanes
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
@@ -15,41 +16,42 @@ _FITTED_POINTS = 8000  # k-means learns its centres from so many nodes, or more 
 
 
 def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarray:
-    """N × dimensions: leading singular vectors of the perturbed, normalised adjacency matrix.
+    """N × dimensions: the slowest modes of a walk along a tie and back along another.
 
-    Singular values ignore sign, so blocks that avoid themselves are found too. A direct solver
-    would polish vectors of noise for most of its time; subspace iteration stops short of that.
+    Up to each row's length, these are the leading singular vectors of the perturbed, normalised
+    adjacency matrix. They ignore sign, so blocks that avoid themselves are found too. A direct
+    solver would spend most of its time polishing noise; subspace iteration stops short of that.
     """
-    ways = (0, INCOMING) if graph.directed else (0,)
-    cap = np.float32(graph.weight_cap or 1)
+    ways, cap = (0, INCOMING)[: 1 + graph.directed], np.float32(graph.weight_cap or 1)
 
-    def neighbour_sums(vectors: np.ndarray, way: int) -> np.ndarray:
-        sums = np.zeros_like(vectors)
-        add = partial(_add_neighbours, way, cap, vectors, sums)
-        deque(graph.map_shards(add, local=True), 0)  # each shard fills its own rows
-        return sums
+    def average(vectors: np.ndarray, way: int, extra: float, degree: np.ndarray) -> np.ndarray:
+        everyone = np.full(graph.N, extra / graph.N, np.float32) @ vectors
+        means = np.empty_like(vectors)
+        fill = partial(_average_neighbours, way, cap, vectors, everyone, degree, means)
+        deque(graph.map_shards(fill, local=True), 0)  # each shard fills its own rows
+        return means
 
     ones = np.ones((graph.N, 1), np.float32)
-    degrees = [neighbour_sums(ones, way) for way in ways]
-    extra = np.float32(_PERTURBATION * max(degrees[0].mean(), 1e-9))
-    scales = [1 / np.sqrt(degree + extra) for degree in degrees]
+    plain = [average(ones, way, 0.0, ones[:, 0])[:, 0] for way in ways]
+    extra = _PERTURBATION * max(float(plain[0].mean()), 1e-9)
+    degrees = [degree + extra for degree in plain]
+    total = sum(degrees[1:], degrees[0])
 
-    def multiply(vectors: np.ndarray, way: int) -> np.ndarray:
-        scaled = vectors * scales[-1 - way]
-        sums = neighbour_sums(scaled, ways[way])
-        sums += extra * scaled.mean(0)
-        sums *= scales[way]
-        return sums
-
-    def square(vectors: np.ndarray) -> np.ndarray:
-        both = [multiply(multiply(vectors, len(ways) - 1 - way), way) for way in range(len(ways))]
+    def walk(vectors: np.ndarray) -> np.ndarray:
+        both = [
+            average(average(vectors, back, extra, degree), way, extra, total)
+            for way, back, degree in zip(ways, ways[::-1], degrees[::-1], strict=True)
+        ]
         return sum(both[1:], both[0])
 
-    width = min(-(-(dimensions + 2) // 8) * 8, graph.N)
-    basis = rng.standard_normal((graph.N, width), np.float32) / np.float32(np.sqrt(graph.N))
+    width = min(lanes(dimensions + 2), graph.N)
+    basis = rng.standard_normal((graph.N, width), np.float32) / np.sqrt(total.sum())
     shift = 0.0
     for _ in range(_POWER_STEPS):
-        basis, values = _orthonormal(square(basis) - np.float32(shift) * basis)
+        walked = walk(basis)
+        basis *= np.float32(shift)
+        walked -= basis
+        basis, values = _orthonormal(walked, total)
         # Centring the unwanted eigenvalues on zero about doubles the speed of convergence.
         shift = (values[-1] + shift) / 2
     # A vector counts by how far it stands out from the noise, which the last ones measure.
@@ -57,27 +59,38 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
     return basis[:, :dimensions] * standing[:dimensions].astype(np.float32)
 
 
-def _orthonormal(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The left singular vectors and the singular values, largest first."""
-    squares, rotation = np.linalg.eigh((vectors.T @ vectors).astype(float))
+def _orthonormal(vectors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The left singular vectors and the singular values, largest first, with rows weighted."""
+    squares, rotation = np.linalg.eigh(((vectors.T * weights) @ vectors).astype(float))
     values = np.sqrt(np.maximum(squares[::-1], 1e-6 * squares[-1] + 1e-30))
     return vectors @ (rotation[:, ::-1] / values).astype(np.float32), values
 
 
 @kernel
-def _add_neighbours(
-    way: int, cap: np.float32, vectors: np.ndarray, sums: np.ndarray, shard: Shard
+def _average_neighbours(
+    way: int,
+    cap: np.float32,
+    vectors: np.ndarray,
+    everyone: np.ndarray,
+    degree: np.ndarray,
+    means: np.ndarray,
+    shard: Shard,
 ) -> None:
     first_node, node_start, _, visit_start, ties, weights = shard
     for node in range(len(node_start) - 1):
         own = np.uint64(first_node + node)
+        for column in range(len(everyone)):
+            means[own, column] = everyone[column]
         start, end = visit_start[node_start[node]], visit_start[node_start[node + 1]]
         for tie in range(np.uint64(start), np.uint64(end)):
             if ties[tie] & INCOMING == way:
                 other = np.uint64(ties[tie] >> FLAG_BITS)
                 weight = min(weights[tie], cap) if len(weights) else np.float32(1)
-                for column in range(vectors.shape[1]):
-                    sums[own, column] += weight * vectors[other, column]
+                for column in range(len(everyone)):
+                    means[own, column] += weight * vectors[other, column]
+        share = np.float32(1) / degree[own]
+        for column in range(len(everyone)):
+            means[own, column] *= share
 
 
 def cluster(points: np.ndarray, K: int, rng: np.random.Generator) -> np.ndarray:

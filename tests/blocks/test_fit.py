@@ -99,7 +99,7 @@ def test_a_bipartite_k_counts_groups_in_all_or_on_each_side():
 
 def test_only_survival_tells_these_blocks_apart():
     labels, _ = plant(Scenario(nodes=300, K=3, snapshots=6), 11)
-    rates = np.tile(0.08 + 0.02 * np.eye(3), (6, 1, 1))
+    rates = np.tile(0.06 + 0.04 * np.eye(3), (6, 1, 1))
     ties = draw_ties(labels, np.ones(300), rates, 0.9 * np.eye(3), np.random.default_rng(0))
     fit = fit_blocks(network_of(ties, 300, 6), FitOptions(3))
     assert fit.lasting_only
