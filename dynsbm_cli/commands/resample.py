@@ -28,13 +28,16 @@ def resample(
     """
     draws = ask.enough_draws(J, _USUAL_DRAWS, alpha)
     with session(running) as job:
-        from dynsbm_cli.impact.plan import Question
+        from dynsbm_cli.impact.plan import SHORTEST_PAST, Question
         from dynsbm_cli.impact.resample import resample_rates
         from dynsbm_cli.report.impact_words import Narrator
         from dynsbm_cli.tables.impact_tables import context_tables, resample_tables
 
         network = job.read(edges, reading)
-        question = Question(model=model, alpha=alpha, draws=draws, seed=running.seed)
+        past = SHORTEST_PAST if at else 1
+        question = Question(
+            (), model, alpha=alpha, draws=draws, seed=running.seed, shortest_past=past
+        )
         plan = ask.plan_for(network, question, season, at, skip)
         grouping = job.grouping(network, K, labels)
         with job.timed("resample"):

@@ -9,8 +9,6 @@ from dynsbm_cli.impact.paths import path_model
 from dynsbm_cli.impact.posterior import Posterior, infer
 from dynsbm_cli.impact.series import Series
 
-FEWEST_SEEN = 4  # snapshots, for any one series
-
 
 @dataclass(frozen=True)
 class Paths:
@@ -38,6 +36,6 @@ class Paths:
 def fit_paths(series: Series, design: Design, readings: np.ndarray | None = None) -> Paths:
     """`readings` (n × columns) are sums of coefficients for the posteriors to keep."""
     read = None if readings is None else lambda fit, _: fit.combine(readings)
-    lots = series.parts(series.seen.sum(0) >= FEWEST_SEEN)
+    lots = series.parts(series.seen.any(0))
     fits = [(lot, infer(path_model(series.take(lot), design), read)) for lot in lots]
     return Paths(len(series.counts), series.ceiling, fits)

@@ -21,6 +21,7 @@ class Question:
     alpha: float = 0.05
     draws: int = 2000
     seed: int = 0
+    shortest_past: int = SHORTEST_PAST  # bands that forecast nothing need less
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,11 @@ def make_plan(network: Network, question: Question) -> Plan:
     for first in events:
         usable &= (windows < windows[first]) | (windows >= windows[first] + question.skip)
     past = usable & (np.arange(network.T) < min(events, default=network.T))
-    if past.sum() < SHORTEST_PAST:
+    if past.sum() < question.shortest_past:
         when = f"come before {timeline.name(events[0])}" if events else "are in the data"
         raise InputError(
             f"Too few whole snapshots {when}: {past.sum()}, where a trend and its noise need "
-            f"{SHORTEST_PAST}; give a longer history or a narrower --window."
+            f"{question.shortest_past}; give a longer history or a narrower --window."
         )
     season = choose_season(timeline, past, question.season)
     cycle = cycle_columns(windows, season, network.tie_counts * past)

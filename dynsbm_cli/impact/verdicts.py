@@ -6,7 +6,7 @@ import numpy as np
 
 from dynsbm_cli.impact.effects import compare
 from dynsbm_cli.impact.family import adjust
-from dynsbm_cli.impact.fitted import FEWEST_SEEN, Paths
+from dynsbm_cli.impact.fitted import Paths
 from dynsbm_cli.impact.plan import Question, Trial
 from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, VOLUME, Series, Survey, volume_doubt
 from dynsbm_cli.runtime.seeds import generator
@@ -16,6 +16,7 @@ TOO_FEW_TIES, TOO_FEW_MOVES = "too_few_ties", "too_few_moves"
 NO_PAIRS, TOO_SHORT = "no_pairs", "too_short"
 
 _UNSEEN_STEP, _UNSEEN_MOST = 0.1, 2.0  # variances of a walk that too few ties would hide
+_FEWEST_SEEN = 4  # snapshots before the event, for any one series
 _SUDDEN = (1, 3)  # the snapshots in which people may have moved at an event
 
 
@@ -112,7 +113,7 @@ def _status(before: Series, after: Series, both: Series) -> np.ndarray:
     pair, seen = both.measure == PAIR, before.seen.sum(0)
     reasons = {
         NO_PAIRS: pair & ((seen == 0) | ~after.seen.any(0)),
-        TOO_SHORT: (seen < FEWEST_SEEN) | ~after.seen.any(0),
+        TOO_SHORT: (seen < _FEWEST_SEEN) | ~after.seen.any(0),
         TOO_FEW_TIES: both.scant & (pair | (both.measure == VOLUME)),
         CONSTANT: both.constant,
         TOO_FEW_MOVES: both.scant & (both.measure == SWITCH_RATE),

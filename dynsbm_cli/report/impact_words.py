@@ -11,7 +11,7 @@ from dynsbm_cli.impact.changes import Change, Changes
 from dynsbm_cli.impact.plan import Plan
 from dynsbm_cli.impact.resample import Resampled
 from dynsbm_cli.impact.series import ACTIVE, PAIR, SWITCH_RATE, VOLUME, Series
-from dynsbm_cli.impact.verdicts import AT_EVENT, CONSTANT, LABELS_ONLY, OK, TOO_FEW_TIES, Verdicts
+from dynsbm_cli.impact.verdicts import AT_EVENT, LABELS_ONLY, OK, TOO_FEW_TIES, Verdicts
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.report.terminal import counted
 
@@ -112,7 +112,7 @@ class Narrator:
         return f"{text[0].upper()}{text[1:]}."
 
     def _not_ruled_out(self, verdicts: Verdicts) -> list[str]:
-        series, tested = verdicts.survey.series, np.isin(verdicts.status, [OK, CONSTANT])
+        series, tested = verdicts.survey.series, verdicts.status == OK
         pairs, volume = (
             np.flatnonzero(tested & (series.measure == kind)) for kind in (PAIR, VOLUME)
         )

@@ -187,6 +187,14 @@ def test_resample_refits_and_ignores_the_thread_count(dynsbm):
     assert (bands[0]["p_lower"], bands[0]["p_upper"]) == pytest.approx((min(own), max(own)))
 
 
+def test_bands_need_no_long_history(dynsbm):
+    write(dynsbm.folder, Case(before=2, after=1))
+    dynsbm("resample", *GIVEN, "--J", 39, "-o", "run")
+    for row in rows(dynsbm, "bands"):
+        assert row["model"] == "fitted"
+        assert row["p"] / 2 < row["p_lower"] < row["p"] < row["p_upper"] < 2 * row["p"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
