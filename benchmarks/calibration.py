@@ -141,7 +141,7 @@ def power(seeds, shared):
                 len(runs),
                 flagged.mean(),
                 *(right if truth.any() else "--"),
-                np.mean(dated),
+                np.mean(dated) if name != "drift" else "-",
             )
 
 

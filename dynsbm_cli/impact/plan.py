@@ -49,7 +49,7 @@ class Plan:
     @property
     def design(self) -> Design:
         """Of the impact model, or with no events the fitted one."""
-        return self._design(self.usable)
+        return self._design(self.usable, self.question.model)
 
     @property
     def placebo(self) -> Trial | None:
@@ -70,12 +70,12 @@ class Plan:
 
     def _trial(self, first: int, stop: int) -> Trial:
         early, late = (self.usable & (np.arange(len(self.windows)) < end) for end in (first, stop))
-        return Trial(first, early, late & ~early, self._design(early))
+        return Trial(first, early, late & ~early, self._design(early, "both"))
 
-    def _design(self, seen: np.ndarray) -> Design:
+    def _design(self, seen: np.ndarray, model: Model) -> Design:
         """Every event among the snapshots `seen` is a break, and so is the end of its horizon."""
         breaks = [t for t in sorted({*self.question.events, *self._stops}) if seen[t:].any()]
-        return design_for(self.windows, seen, self.cycle, breaks, self.question.model)
+        return design_for(self.windows, seen, self.cycle, breaks, model)
 
 
 def make_plan(network: Network, question: Question) -> Plan:

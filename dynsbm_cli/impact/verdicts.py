@@ -53,14 +53,11 @@ class Verdicts:
 def judge(survey: Survey, trial: Trial, question: Question, families: int = 1) -> Verdicts:
     """Alpha is shared out among `families` events."""
     before, after = _periods(survey, trial)
-    both = replace(
-        before, **{n: vars(before)[n] + vars(after)[n] for n in ("counts", "kept", "exposure")}
-    )
-    status, doubt = _status(before, after, both), _doubt(before, after, survey.grouping.fitted)
+    status, doubt = _status(before, after), _doubt(before, after, survey.grouping.fitted)
 
-    counterfactual, p_value, p_adjusted = np.full((3, len(both)), np.nan)
-    effect, relative = np.full((2, 2, len(both)), np.nan)
-    surprises, lots = np.zeros((trial.first, len(both))), []
+    counterfactual, p_value, p_adjusted = np.full((3, len(status)), np.nan)
+    effect, relative = np.full((2, 2, len(status)), np.nan)
+    surprises, lots = np.zeros((trial.first, len(status))), []
     for lot in before.parts(~np.isin(status, [NO_PAIRS, TOO_SHORT])):
         found = compare(before.take(lot), after.take(lot), trial.design, question.alpha, doubt[lot])
         counterfactual[lot], p_value[lot] = found.counterfactual, found.p_value
@@ -72,20 +69,19 @@ def judge(survey: Survey, trial: Trial, question: Question, families: int = 1) -
     rng = generator(question.seed, "family", trial.first)
     adjusted = adjust(p_value[tested], surprises[:, tested], question.draws, rng)
     p_adjusted[tested] = np.minimum(families * adjusted, 1)
-    if survey.frozen and not (p_adjusted[both.measure == PAIR] < question.alpha).any():
-        status[tested & (both.measure == SWITCH_RATE)] = LABELS_ONLY
+    if survey.frozen and not (p_adjusted[before.measure == PAIR] < question.alpha).any():
+        status[tested & (before.measure == SWITCH_RATE)] = LABELS_ONLY
     for values in (counterfactual, effect, relative, p_value, p_adjusted):
         values[..., status != OK] = np.nan
     counterfactual[constant], p_value[constant], p_adjusted[constant] = after.rate[constant], 1, 1
     effect[:, constant] = relative[:, constant] = 0
 
-    significant, shown = p_adjusted < question.alpha, np.arange(len(survey.series))
-    sudden = np.flatnonzero(significant[len(shown) :])
-    if sudden.size and not significant[shown[-1]]:
-        shown[-1] = len(shown) + sudden[0]
-        status[shown[-1]] = AT_EVENT
+    significant, count = p_adjusted < question.alpha, len(survey.series)
+    status[count:] = AT_EVENT
+    # Of the switch rate's periods, the first that is significant is shown, or else the whole one.
+    shown = np.append(np.arange(count - 1), count - 1 + significant[count - 1 :].argmax())
     results = status, after.rate, counterfactual, effect, relative, p_value, p_adjusted, significant
-    paths = Paths(len(trial.before), both.ceiling, lots)
+    paths = Paths(len(trial.before), before.ceiling, lots)
     return Verdicts(trial, survey, paths, *(values[..., shown] for values in results))
 
 
@@ -98,10 +94,8 @@ def _periods(survey: Survey, trial: Trial) -> tuple[Series, Series]:
     calm = trial.before.copy()
     if survey.grouping.fitted:
         calm[trial.first - 1] = False  # a fit dates some of the event's moves a step early
-    before, after = (
-        rest.during(trial.before) + moves.during(calm),
-        survey.series.during(trial.after),
-    )
+    before = rest.during(trial.before) + moves.during(calm)
+    after = survey.series.during(trial.after)
     for length in _SUDDEN:
         if length < trial.after.sum():
             before += moves.during(calm)
@@ -109,7 +103,9 @@ def _periods(survey: Survey, trial: Trial) -> tuple[Series, Series]:
     return before, after
 
 
-def _status(before: Series, after: Series, both: Series) -> np.ndarray:
+def _status(before: Series, after: Series) -> np.ndarray:
+    sums = {name: vars(before)[name] + vars(after)[name] for name in ("counts", "kept", "exposure")}
+    both = replace(before, **sums)
     pair, seen = both.measure == PAIR, before.seen.sum(0)
     reasons = {
         NO_PAIRS: pair & ((seen == 0) | ~after.seen.any(0)),
