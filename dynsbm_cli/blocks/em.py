@@ -58,7 +58,7 @@ def step(
     posteriors: list[Posteriors] | None = None,
 ) -> State:
     """One M step and one E step."""
-    windows = network.timeline.windows[state.times.start :][: len(state.tally.ends)]
+    windows = network.timeline.elapsed[state.times.start :][: len(state.tally.ends)]
     model, complexity = estimate(state.tally, windows, state.smoothing)
     tally = sweep(network, state.labels, state.times, model, state.habits, confidence, posteriors)
     # Both ends of a tie take it as evidence, so half of the evidence is given back.

@@ -42,7 +42,7 @@ def sweep(
     inside = slice(times.start, times.stop)
     seen = labels[max(times.start - 1, 0) : times.stop + 1].copy()
     cap = network.weight_cap or 1.0
-    setting = Setting(times.start, times.stop, network.timeline.windows, cap, hold, *habits)
+    setting = Setting(times.start, times.stop, network.timeline.elapsed, cap, hold, *habits)
     asked = _Asked(confidence is not None, posteriors is not None)
     total = empty_tally(*model.log_affinity.shape[:3])
     results = network.map_shards(partial(_sweep_shard, setting, seen, model, asked))

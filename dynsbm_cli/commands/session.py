@@ -83,6 +83,10 @@ class Session:
         from dynsbm_cli.report.reading import describe_input
         from dynsbm_cli.tables.edges import read_network
 
+        if labels := self.running.given.get("labels") or self.running.given.get("init"):
+            from dynsbm_cli.tables.earlier import windows_of_labels
+
+            reading = windows_of_labels(labels, reading)
         with self.timed("read"):
             self.network, self.info["input"] = read_network(edges, reading)
         self.reading = reading

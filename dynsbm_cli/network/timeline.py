@@ -1,6 +1,7 @@
 """Windows of time, and which of them are snapshots."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,13 @@ class Timeline:
     @property
     def testable(self) -> np.ndarray:
         return self.status == "observed"
+
+    @cached_property
+    def elapsed(self) -> np.ndarray:
+        """T: windows since the first snapshot, where a stray date's distance counts as one."""
+        stray = self.status == "stray"
+        gaps = np.where(stray[1:] | stray[:-1], 1, np.diff(self.windows))
+        return np.concatenate([[0], np.cumsum(gaps)]).astype(np.int64)
 
     def name(self, snapshot: int) -> str:
         """A snapshot's start, for messages."""

@@ -59,10 +59,10 @@ def river(labels: LabelGrid, membership: Membership, lanes: Lanes, axis: TimeAxi
         half = np.pad(sizes[:, lane], 1, "edge") / 2
         ax.fill_between(x, middle - half, middle + half, color=lanes.colours[lane], linewidth=0)
     _draw_flows(ax, membership, lanes, middles, sizes)
-    _label_rows(ax, middles, lanes.names, [f"{size:,.0f}" for size in sizes[-1]])
+    _label_rows(ax, middles, lanes.names, [f"{size:,.0f}" for size in sizes.mean(0)])
     ax.set(ylim=(room.sum(), 0), ylabel="block")
     axis.draw(ax, 8)
-    caption = "A stream's width is its labelled nodes; the last count stands on the right."
+    caption = "A stream's width is its labelled nodes; their mean number stands on the right."
     if len(membership.moves.node):
         caption += " Ribbons are the largest flows between blocks, to the same scale."
     if lanes.others:

@@ -64,7 +64,8 @@ class Rates:
 
 def heat_maps(rates: Rates, axis: TimeAxis) -> Html | None:
     p, K = rates["p"], len(rates.names)
-    filled = np.flatnonzero((p > 0).any((1, 2)))
+    totals = np.nansum(p, (1, 2))
+    filled = np.flatnonzero(totals > 0.4 * np.median(totals))  # not a stray or a dying snapshot
     if not filled.size or K == 1:
         return None
     moments = np.unique(filled[np.linspace(0, len(filled) - 1, 4 if K <= 12 else 2).astype(int)])

@@ -69,6 +69,8 @@ def map_tasks(
     Tasks and items must pickle, unless `local` keeps them in this process.
     """
     pool = _pools.threads if local else _pools.cluster or _pools.threads
-    results = pool.map(task, items) if pool else map(task, items)
     total = len(items) if isinstance(items, Sized) else None
+    if total == 1 and pool is _pools.threads:
+        return map(task, items)  # handing one task to a thread would only cost time
+    results = pool.map(task, items) if pool else map(task, items)
     return track(results, stage, total) if stage and pool else results

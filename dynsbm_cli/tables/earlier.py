@@ -13,6 +13,7 @@ from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables import names
 from dynsbm_cli.tables.columns import ROLES
+from dynsbm_cli.tables.folder import read_manifest
 from dynsbm_cli.tables.node_tables import ticks_on
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.run import Run
@@ -46,6 +47,15 @@ def options_from_run(run: Run, given: ReadOptions) -> ReadOptions:
     inherited["nodes"] = earlier["nodes"] and Path(earlier["nodes"])
     settled |= {name: value for name, value in inherited.items() if getattr(given, name) is None}
     return replace(given, origin=read["origin"], **settled)
+
+
+def windows_of_labels(labels: Path, given: ReadOptions) -> ReadOptions:
+    """Labels from a run bring its windows with them, unless the user sets others."""
+    read = (read_manifest(labels) or {}).get("input")
+    if not read or given.window or given.timezone:
+        return given
+    origin = None if given.start else read["origin"]
+    return replace(given, window=read["window"], origin=origin, timezone=read["timezone"])
 
 
 def _agrees(run: Run, name: str, now: Any, then: Any) -> bool:
