@@ -8,10 +8,8 @@ import numpy as np
 from dynsbm_cli.runtime.errors import InputError
 
 BLOCK_BYTES = 1 << 22
-_SAMPLE_BYTES = 1 << 16
 # In order of preference. Among all the world's code pages, a few accents cannot decide.
-_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
-_NARROW = ["utf_8", "cp1252"]
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 
 
 class TextBlocks:
@@ -24,6 +22,8 @@ class TextBlocks:
         for number, block in enumerate(self._utf8()):
             if number == 0:
                 block = block.removeprefix(codecs.BOM_UTF8)
+                if block[:1024].count(0) > 3:
+                    raise self._unreadable()
             end = whole_rows(block, open_quote=rest.count(b'"') % 2)
             if end:
                 yield b"".join([rest, memoryview(block)[:end]])
@@ -36,7 +36,7 @@ class TextBlocks:
     def _utf8(self) -> Iterator[bytes]:
         decoder = None
         while block := self._read(BLOCK_BYTES):
-            if not self.encoding and (not block.isascii() or _is_wide(block)):
+            if not self.encoding and not block.isascii():
                 self.encoding = self._detect(block)
             if self.encoding in (None, "utf-8"):
                 yield block
@@ -52,25 +52,19 @@ class TextBlocks:
     def _detect(self, block: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        wide = _is_wide(block)
-        candidates = _WIDE if wide else _NARROW
-        sample = block[:_SAMPLE_BYTES] if wide else block
-        if len(sample) == BLOCK_BYTES:  # it may end within a character
-            sample = block.rstrip(bytes(range(128, 256)))
-        found = from_bytes(sample, cp_isolation=candidates, threshold=0.5 if wide else 100)
-        possible = [match.encoding for match in found]
-        if not possible:
-            raise InputError(
-                f"{self._name} is neither Parquet nor text in a usual encoding; if it is text, "
-                "name its encoding with --encoding."
-            )
-        return _known(possible[0] if wide else min(possible, key=candidates.index))
+        end = len(block)
+        while len(block) == BLOCK_BYTES and end and block[end - 1] > 127:
+            end -= 4  # a full block may end within a character
+        found = from_bytes(block[:end], cp_isolation=_ENCODINGS, threshold=100)
+        if not found:
+            raise self._unreadable()
+        return _known(min((match.encoding for match in found), key=_ENCODINGS.index))
 
-
-def _is_wide(block: bytes) -> bool:
-    """Delimiters, digits and line ends have zero bytes in UTF-16 and UTF-32."""
-    head = block[:1024]
-    return 10 * head.count(0) > len(head) or head.startswith(codecs.BOM_UTF16)
+    def _unreadable(self) -> InputError:
+        return InputError(
+            f"{self._name} is neither Parquet nor text in a usual encoding; if it is text, "
+            "name its encoding with --encoding, as in utf-16-le."
+        )
 
 
 def count_byte(block: bytes, byte: bytes) -> int:

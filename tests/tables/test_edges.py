@@ -80,7 +80,6 @@ FORMS = {
     "no last line end": text().strip(),
     "byte order mark": text().encode("utf-8-sig"),
     "utf-16": text().encode("utf-16"),
-    "utf-16 unmarked": text().encode("utf-16-be"),
     "windows-1252": text().encode("cp1252"),
     "decomposed": unicodedata.normalize("NFD", text(rows=ROWS[:2])) + text(head="", rows=ROWS[2:]),
     "gzip": gzip.compress(text().encode()),
@@ -97,6 +96,13 @@ def test_every_form_gives_the_same_network(read, form):
     network, account = read(FORMS[form])
     assert ties_of(network) == TIES
     assert account["rows"]["read"] == len(ROWS)
+
+
+def test_utf_16_without_a_mark_needs_its_name(read):
+    content = text().replace("ë", "e").encode("utf-16-le")
+    with pytest.raises(InputError, match="--encoding"):
+        read(content)
+    assert read(content, encoding="utf-16-le")[1]["rows"]["read"] == len(ROWS)
 
 
 def test_overrides(read):
