@@ -39,16 +39,12 @@ def _planter(shared):
     return runpy.run_path(str(shared / "tools" / "planted_thergm.py"))["write"]
 
 
-def plant(shared, out, pace, contrast, seed, size=100, blocks=3, gwesp=0.4):
-    settings = {"size": size, "blocks": blocks, "steps": 5, "seed": seed, "gwesp": gwesp}
-    _planter(shared)(argparse.Namespace(out=out, pace=pace, contrast=contrast, **settings))
-
-
-def planted(shared, *case, **settings):
+def planted(shared, pace, contrast, seed, size=100, gwesp=0.4):
     """The network, its true grouping and its true parameters."""
+    settings = {"size": size, "blocks": 3, "steps": 5, "seed": seed, "gwesp": gwesp}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        plant(shared, folder, *case, **settings)
+        _planter(shared)(argparse.Namespace(out=folder, pace=pace, contrast=contrast, **settings))
         edges = pq.read_table(folder / "edges.parquet")
         labels = pq.read_table(folder / "truth.parquet")["label"].to_numpy().reshape(5, -1)
         truth = json.loads((folder / "truth.json").read_text())

@@ -8,9 +8,15 @@ import numpy as np
 from common import command_line, print_table
 from thergm_cases import SCENARIOS, planted
 
-from dynsbm_cli.blocks.relabel import align_to
+from dynsbm_cli.evaluate.matching import match
 from dynsbm_cli.thergm.clusters import find_clusters
 from dynsbm_cli.thergm.specification import choose_formulas, covariates_of, specify
+
+
+def wrong(labels, truth):
+    overlap = np.zeros((truth.K, truth.K))
+    np.add.at(overlap, (labels, truth.labels), 1)
+    return match(overlap)[labels] != truth.labels
 
 
 def errors(shared, scenario, seeds, **settings):
@@ -21,7 +27,7 @@ def errors(shared, scenario, seeds, **settings):
         covariates = covariates_of(specify(choose_formulas(), False, {}), network.N)
         fits = [find_clusters(network, truth.K, own, seed) for own in (covariates, None)]
         guesses = [fit.working_labels for fit in fits] + [fit.labels for fit in fits]
-        found.append([align_to(own, truth.labels, truth.K) != truth.labels for own in guesses])
+        found.append([wrong(own, truth) for own in guesses])
     return 100 * np.mean(found, axis=3)
 
 

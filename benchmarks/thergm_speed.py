@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 from common import command_line, dynsbm, print_table, python
-from thergm_cases import plant, statnet_fit
+from thergm_cases import statnet_fit
 
 ERGMX = """
 import csv, json, sys
@@ -42,7 +42,8 @@ def beside_ergmx(folder, out, seeds):
 
 
 def both_stages(shared, folder, K):
-    plant(shared, folder, "quick", "hard", 100, blocks=K)
+    planter = shared / "tools" / "planted_thergm.py"
+    python(planter, "quick", "hard", folder, "--blocks", K, "--seed", 100)
     runs = [thergm(folder / "edges.parquet", folder / "run", "--K", K) for _ in range(1 + (K < 9))]
     return f"{K} clusters of 100", *_shown(runs[-1])
 

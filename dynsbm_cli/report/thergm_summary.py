@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dynsbm_cli.report.terminal import counted
-from dynsbm_cli.thergm.logistic import OK, expit
+from dynsbm_cli.thergm.logistic import expit
 
 if TYPE_CHECKING:
     from dynsbm_cli.thergm.fit import ThergmFit
@@ -45,7 +45,8 @@ def _term(fit: ThergmFit, column: int) -> str | None:
     values, errors = np.array(found).T
     if fit.model.K == 1:
         low, high = values[0] + np.array([-1.96, 1.96]) * errors[0]
-        text = f"{values[0]:.3g} (95% interval {low:.3g} to {high:.3g})"
+        digits = f".{3 + (abs(values[0]) >= 10)}g"
+        text = f"{values[0]:{digits}} (95% interval {low:{digits}} to {high:{digits}})"
     else:
         above, below = ((sign * values > 1.96 * errors).sum() for sign in (1, -1))
         text = (
@@ -58,16 +59,17 @@ def _term(fit: ThergmFit, column: int) -> str | None:
 
 
 def _problems(fit: ThergmFit, inside: range) -> list[str]:
-    reasons = Counter(
-        reason
-        for estimates in fit.estimates
-        for reason in dict.fromkeys((fit.terms[c][0], estimates.status[c]) for c in inside)
-        if reason[1] != OK
-    )
-    return [
-        f"No estimate for {part} terms in {counted(count, 'cluster')} ({status})."
-        for (part, status), count in reasons.most_common(_MOST_PROBLEMS)
+    reasons: Counter[tuple[str, str]] = Counter()
+    for estimates in fit.estimates:
+        for status in dict.fromkeys(estimates.status[c] for c in inside if not estimates.ok[c]):
+            terms = [" ".join(fit.terms[c]) for c in inside if estimates.status[c] == status]
+            reasons[", ".join(terms), status] += 1
+    lines = [
+        f"No estimate of {terms} in {counted(count, 'cluster')} ({status})."
+        for (terms, status), count in reasons.most_common()
     ]
+    more = ["The status column of coefficients.parquet has further reasons."]
+    return lines[:_MOST_PROBLEMS] + more * (len(lines) > _MOST_PROBLEMS)
 
 
 def describe_checks(comparisons: list[Comparison], aucs: dict[str, float]) -> list[str]:

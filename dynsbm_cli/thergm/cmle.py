@@ -110,16 +110,15 @@ def fit_cmle(
         distance = np.sqrt(max(now.score @ step, 1e-18))
         beyond_noise = distance - 2 * np.sqrt(len(step) / effective)
         longest = sweeps > 0.7 * now.affordable
-        if beyond_noise < _NEAR and (longest or effective > _ENOUGH):
-            if effective >= _LEAST:
-                return _reweighted(now, start)
-            break
+        near = beyond_noise < _NEAR * (2 if longest else 1)
+        if near and effective >= (_LEAST if longest else _ENOUGH):
+            return _reweighted(now, start)
         if longest and effective < _DRIFTING:
             break
         # A retreat hints at rare outcomes, which only longer runs meet.
-        pilot = (4 * len(step) + 20) * 2**retreats
-        wanted = _AIM if beyond_noise < _CLOSE else pilot
-        sweeps = int(np.clip(sweeps * wanted / effective, _PILOT_SWEEPS, now.affordable))
+        wanted = _AIM if beyond_noise < _CLOSE else (4 * len(step) + 20) * 2**retreats
+        most = now.affordable * (3 if near and longest else 1)
+        sweeps = int(np.clip(sweeps * wanted / effective, _PILOT_SWEEPS, most))
         # Far from the data the information is a poor guide, so steps shorten.
         values = values.copy()
         values[free] += step * min(1, np.sqrt(8 / distance), reach / np.abs(step / units).max())
