@@ -19,6 +19,7 @@ _SPLIT_SPACING = 1.6  # between neighbouring ratios of the walk's sd to the nois
 _LARGEST_RATIO = 6.0
 _USUAL_STEP_SD = 0.5  # the scale of a half-t prior, which matters only where counts are small
 _OWN_PRIOR = 1.0  # the fixed prior counts for as much as this many other series
+_FEW_PEERS = 10  # fewer than this would mostly echo each other
 _SHARING_ROUNDS = 20
 _COUNTS_ALONE = 2.0  # the prior mass of "no noise but the counts'", in units of log scale
 _PURE_WALK = 0.15  # the prior mass added to the largest split
@@ -158,7 +159,7 @@ def _pool(
     levels, level = np.unique(np.round(2 * sizes) / 2, return_inverse=True)
     near = np.exp(-(np.subtract.outer(levels, levels) ** 2) / 2)
     others = (near @ np.bincount(level))[level] - 1
-    trust = np.minimum(1, most / np.maximum(others, 1e-9))[:, None]
+    trust = np.minimum(others / (others + _FEW_PEERS), most / np.maximum(others, 1e-9))[:, None]
     prior = np.repeat(prior / 2, 2)
     posterior = np.add.reduceat(weights, [0, 1], 2).reshape(count, -1)
     evidence = posterior / prior
