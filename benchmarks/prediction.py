@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
-from dynsbm_cli.blocks.predict import learn_predictor
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties
+from dynsbm_cli.predict.predictor import learn_predictor
 from dynsbm_cli.tables.edges import read_network
 from dynsbm_cli.tables.options import ReadOptions
 

@@ -7,10 +7,10 @@ from common import command_line, print_table
 from thergm_cases import SCENARIOS, grouping_of, planted
 
 from dynsbm_cli.report.thergm_summary import misfits
+from dynsbm_cli.thergm.ergm.specification import choose_formulas
 from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
 from dynsbm_cli.thergm.gof import goodness_of_fit
 from dynsbm_cli.thergm.holdout import held_out_auc
-from dynsbm_cli.thergm.specification import choose_formulas
 
 OPTIONS = ThergmOptions(choose_formulas(), K=3)
 SCRAMBLED = (0, 0.05, 0.1, 0.2, 0.4)

@@ -9,8 +9,8 @@ from common import command_line, print_table
 from thergm_cases import SCENARIOS, planted
 
 from dynsbm_cli.evaluate.matching import match
-from dynsbm_cli.thergm.clusters import find_clusters
-from dynsbm_cli.thergm.specification import choose_formulas, covariates_of, specify
+from dynsbm_cli.thergm.clusters.find import find_clusters
+from dynsbm_cli.thergm.ergm.specification import choose_formulas, covariates_of, specify
 
 
 def wrong(labels, truth):

@@ -52,6 +52,8 @@ def _explain(error: BaseException) -> int:
         return 2
     if isinstance(error, MemoryError):
         say("Error: out of memory; use a wider --window, a smaller --K or a larger machine.")
+    elif isinstance(error, ConnectionError):
+        say(f"Error: {error}; check its scheduler and workers, or leave out --scheduler.")
     elif isinstance(error, OSError):
         say(f"Error: {error}; check that the output folder and TMPDIR are writable and have room.")
     else:

@@ -15,7 +15,7 @@ from dynsbm_cli.blocks.model import (
     Tally,
     estimate,
 )
-from dynsbm_cli.blocks.sweep import Posteriors, count, sweep
+from dynsbm_cli.blocks.sweep.shards import Posteriors, count, sweep
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.progress import track
 

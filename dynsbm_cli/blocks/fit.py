@@ -8,14 +8,14 @@ import pyarrow as pa
 from dynsbm_cli.blocks import em
 from dynsbm_cli.blocks.counts import BlockCounts, count_blocks
 from dynsbm_cli.blocks.habits import first_habits
-from dynsbm_cli.blocks.merges import merge_down, names_like, rename
 from dynsbm_cli.blocks.model import CHANGED, Habits, Smoothing
 from dynsbm_cli.blocks.rates import step_variance_of
 from dynsbm_cli.blocks.relabel import align_labels
-from dynsbm_cli.blocks.search import Found, search
-from dynsbm_cli.blocks.sides import paired, unpaired
-from dynsbm_cli.blocks.spread import place_unreached, spread
-from dynsbm_cli.blocks.sweep import Posteriors
+from dynsbm_cli.blocks.search.best import Found, search
+from dynsbm_cli.blocks.search.merges import merge_down, names_like, rename
+from dynsbm_cli.blocks.search.sides import paired, unpaired
+from dynsbm_cli.blocks.search.spread import place_unreached, spread
+from dynsbm_cli.blocks.sweep.shards import Posteriors
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.network.pooling import degrees
 from dynsbm_cli.runtime.seeds import generator

@@ -68,8 +68,8 @@ class Tally(NamedTuple):
         into = np.zeros((lanes(K), lanes(new)), np.float32)
         into[np.arange(K), names] = 1
         ends = into[:K, :new].T @ self.ends @ into
-        merged = (counts @ into for counts in (self.members, self.volumes, self.arrivals))
-        return Tally(ends, *merged, self.moves, self.sums)
+        members, volumes, arrivals = self.members @ into, self.volumes @ into, self.arrivals @ into
+        return Tally(ends, members, volumes, arrivals, self.moves, self.sums)
 
 
 LOG_LIKELIHOOD, EVIDENCE, REDRAWS, CHANCES, EXCESS, EXCESS_ROOM, CHANGED = range(7)

@@ -8,9 +8,9 @@ import numpy as np
 from dynsbm_cli.blocks import em
 from dynsbm_cli.blocks.fit import BlockFit, FitOptions, finish, fit_blocks
 from dynsbm_cli.blocks.model import Habits
-from dynsbm_cli.blocks.search import Found
-from dynsbm_cli.blocks.sides import unpaired
-from dynsbm_cli.blocks.spread import spread
+from dynsbm_cli.blocks.search.best import Found
+from dynsbm_cli.blocks.search.sides import unpaired
+from dynsbm_cli.blocks.search.spread import spread
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.parts import lasting
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard

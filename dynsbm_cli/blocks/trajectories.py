@@ -53,7 +53,7 @@ def flows(network: Network, labels: np.ndarray, K: int) -> np.ndarray:
         if network.present is not None:
             both &= network.present[t] & network.present[t + 1]
         cells = labels[t, both].astype(np.int32) * K + labels[t + 1, both]
-        into.flat = np.bincount(cells, minlength=K * K)
+        into[:] = np.bincount(cells, minlength=K * K).reshape(K, K)
     return counted
 
 

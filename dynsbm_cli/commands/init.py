@@ -21,7 +21,7 @@ def init(
     """
     with session(running) as job:
         from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
-        from dynsbm_cli.blocks.initial import best_width, spectral_periods
+        from dynsbm_cli.blocks.search.initial import best_width, spectral_periods
         from dynsbm_cli.blocks.trajectories import smooth_trajectories
         from dynsbm_cli.network.limits import check_blocks
         from dynsbm_cli.report.blocks import describe_blocks

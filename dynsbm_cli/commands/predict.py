@@ -12,9 +12,9 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from dynsbm_cli.blocks.shortlist import Scorer
-    from dynsbm_cli.blocks.tie_features import Outlook
     from dynsbm_cli.network.network import Grouping, Network
+    from dynsbm_cli.predict.features import Outlook
+    from dynsbm_cli.predict.shortlist import Scorer
     from dynsbm_cli.tables.run import Run
 
 
@@ -35,7 +35,7 @@ def predict(
 
     Example: dynsbm predict edges.fit-dpl edges.csv --top 100
     """
-    from dynsbm_cli.blocks.shortlist import likeliest_pairs
+    from dynsbm_cli.predict.shortlist import likeliest_pairs
     from dynsbm_cli.report.predictions import describe_predictions
     from dynsbm_cli.tables import predictions as tables
     from dynsbm_cli.tables.earlier import options_from_run
@@ -62,8 +62,8 @@ def predict(
 
 
 def _model(run: Run, network: Network, grouping: Grouping, seed: int) -> tuple[Scorer, Outlook]:
-    from dynsbm_cli.blocks.predict import learn_predictor
-    from dynsbm_cli.blocks.tie_features import outlooks
+    from dynsbm_cli.predict.features import outlooks
+    from dynsbm_cli.predict.predictor import learn_predictor
 
     if run.info["command"] != "thergm":
         predictor = learn_predictor(network, grouping, seed)

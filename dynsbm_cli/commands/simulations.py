@@ -48,8 +48,8 @@ def _blocks(options: Options, seed: int) -> Drawn:
 
 
 def _given_panel(options: Options, seed: int) -> Drawn:
+    from dynsbm_cli.thergm.ergm.specification import choose_formulas
     from dynsbm_cli.thergm.panels import USUAL_PANEL, given_panel, usual_coefficients
-    from dynsbm_cli.thergm.specification import choose_formulas
 
     preset = ["preset"] * (options.get("preset") == "thergm")
     _refuse_others(

@@ -43,8 +43,8 @@ def thergm(
         from dynsbm_cli.network.limits import check_blocks
         from dynsbm_cli.report import thergm_summary as words
         from dynsbm_cli.tables.thergm_tables import check_tables, fit_state, fit_tables
+        from dynsbm_cli.thergm.ergm.specification import choose_formulas
         from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
-        from dynsbm_cli.thergm.specification import choose_formulas
 
         formulas = choose_formulas(form, persist, cross, change)
         options = ThergmOptions(formulas, K, working_model, estimate, running.seed)

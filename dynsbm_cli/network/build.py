@@ -66,8 +66,10 @@ def _weight_cap(shards: tuple[ShardHandle, ...]) -> float | None:
 
 
 def _deal_batch(scratch: Scratch, N: int, bits: int, directed: bool, batch: Ties) -> _Dealt:
-    source, target, snapshot = (np.require(column, np.int32, "CW") for column in batch[:3])
-    weight = _NO_WEIGHTS if batch.weight is None else np.require(batch.weight, np.float32, "CW")
+    source, target, snapshot = (np.require(column, np.int32, ["C", "W"]) for column in batch[:3])
+    weight = (
+        _NO_WEIGHTS if batch.weight is None else np.require(batch.weight, np.float32, ["C", "W"])
+    )
     bounds = np.zeros(((N - 1) >> bits) + 2, np.int64)
     keys, weights = np.empty(2 * len(source), np.int64), np.empty(2 * len(weight), np.float32)
     _deal(source, target, snapshot, weight, bits, INCOMING * directed, bounds, keys, weights)
@@ -132,7 +134,13 @@ def _fill_shard(
     visits = node_start[-1]
     visit_time, visit_start = visit_time[:visits].copy(), visit_start[: visits + 1].copy()
     _mark_history(node_start, visit_time, visit_start, ties)
-    arrays = node_start, visit_time, visit_start, ties[:count], weights[:count]
+    arrays: tuple[np.ndarray, ...] = (
+        node_start,
+        visit_time,
+        visit_start,
+        ties[:count],
+        weights[:count],
+    )
     ends = np.bincount(visit_time, np.diff(visit_start), T).astype(np.int64)
     handle = ShardHandle(first_node, tuple(map(scratch.keep, arrays)))
     return handle, ends, np.bincount(visit_time, minlength=T)

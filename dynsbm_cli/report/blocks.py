@@ -6,7 +6,7 @@ import numpy as np
 
 from dynsbm_cli.blocks.fit import BlockFit
 from dynsbm_cli.blocks.resume import Resumed
-from dynsbm_cli.blocks.sweep_kernel import FULL_CONFIDENCE
+from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
 from dynsbm_cli.blocks.trajectories import Trajectories, moves
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.report.terminal import counted

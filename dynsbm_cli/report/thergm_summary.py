@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dynsbm_cli.report.terminal import counted
-from dynsbm_cli.thergm.logistic import expit
+from dynsbm_cli.thergm.ergm.logistic import expit
 
 if TYPE_CHECKING:
     from dynsbm_cli.thergm.fit import ThergmFit

@@ -1,7 +1,6 @@
 """The one way to compile: serial, without the GIL, and cached wherever a cache can be written."""
 
 import hashlib
-import inspect
 import os
 import tempfile
 from collections.abc import Callable
@@ -21,7 +20,7 @@ _FAST_MATH = {"contract", "arcp", "nsz"}  # NaN and infinity keep their meaning
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use. It may call kernels of its own folder only."""
+    """Compile `function` on first use. It may call kernels of its own top folder only."""
     return _compile(function, "never")
 
 
@@ -49,17 +48,23 @@ def summing_kernel(function: Function) -> Function:
 def _compile(function: Function, inline: str, **extra: Any) -> Function:
     root = _cache_root()
     if root:
-        folder = Path(inspect.getfile(function)).parent
+        folder = Path(__file__).parents[1] / function.__module__.split(".")[1]
         numba.config.CACHE_DIR = str(root / _fingerprint(folder))  # type: ignore[attr-defined]
-    options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "inline": inline}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": _FAST_MATH,
+        "inline": inline,
+    }
     options |= extra
-    return cast(Function, numba.njit(cache=bool(root), no_cfunc_wrapper=True, **options)(function))
+    options |= {"cache": bool(root), "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @cache
 def _fingerprint(folder: Path) -> str:
     """Numba misses edits to a callee in another file, so a folder's kernels expire together."""
-    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(folder.rglob("*.py"))]
     kernels = b"".join(source for source in sources if b"kernel\ndef " in source)
     return f"{folder.name}-{hashlib.sha256(kernels).hexdigest()[:12]}"
 

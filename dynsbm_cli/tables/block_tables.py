@@ -9,8 +9,8 @@ from dynsbm_cli.blocks.counts import BlockCounts
 from dynsbm_cli.blocks.fit import BlockFit
 from dynsbm_cli.blocks.model import Habits
 from dynsbm_cli.blocks.resume import Earlier
-from dynsbm_cli.blocks.sweep import Posteriors
-from dynsbm_cli.blocks.sweep_kernel import FULL_CONFIDENCE
+from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
+from dynsbm_cli.blocks.sweep.shards import Posteriors
 from dynsbm_cli.blocks.trajectories import Trajectories, flows, moves, partners
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Grouping, Network

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.blocks.history import have_met
-from dynsbm_cli.blocks.shortlist import Scorer
 from dynsbm_cli.network.ids import SIDES, take
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import find_nodes
+from dynsbm_cli.predict.history import have_met
+from dynsbm_cli.predict.shortlist import Scorer
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables import names
 from dynsbm_cli.tables.batch import Source

@@ -13,13 +13,13 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.run import Rows, Run, Stored
 from dynsbm_cli.tables.schema import AS_GIVEN, COEFFICIENTS, COUNT, REAL, TEXT, Schema
+from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.model import Model
-from dynsbm_cli.thergm.transitions import Snapshot
 
 if TYPE_CHECKING:
+    from dynsbm_cli.thergm.clusters.latent import LatentFit
     from dynsbm_cli.thergm.fit import ThergmFit
     from dynsbm_cli.thergm.gof import Comparison
-    from dynsbm_cli.thergm.latent import LatentFit
 
 _Z = 1.959963984540054  # of a 95% interval
 _MODEL_ARRAYS = ("coefficients", "outside", "between", "transition")

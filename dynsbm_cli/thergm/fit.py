@@ -11,15 +11,15 @@ import pyarrow as pa
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.thergm.estimate import fit_cluster
-from dynsbm_cli.thergm.logistic import Estimates, joined, shrunk_rates
+from dynsbm_cli.thergm.ergm.estimate import fit_cluster
+from dynsbm_cli.thergm.ergm.logistic import Estimates, joined, shrunk_rates
+from dynsbm_cli.thergm.ergm.specification import Process, covariates_of, specify
+from dynsbm_cli.thergm.ergm.transitions import Snapshot, Transition, snapshots_of, split_step
 from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.outside import OUTSIDE_TERMS, Outside, fit_outside
-from dynsbm_cli.thergm.specification import Process, covariates_of, specify
-from dynsbm_cli.thergm.transitions import Snapshot, Transition, snapshots_of, split_step
 
 if TYPE_CHECKING:
-    from dynsbm_cli.thergm.clusters import Clusters
+    from dynsbm_cli.thergm.clusters.find import Clusters
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _stage_one(
 ) -> "tuple[Grouping, Clusters | None]":
     if options.K == 1:
         return Grouping(np.zeros((network.T, network.N), np.int16), pa.array([0]), True), None
-    from dynsbm_cli.thergm.clusters import find_clusters
+    from dynsbm_cli.thergm.clusters.find import find_clusters
 
     covariates = covariates_of(processes, network.N) if options.working_model == "latent" else None
     clusters = find_clusters(network, options.K, covariates, options.seed)

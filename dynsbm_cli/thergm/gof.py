@@ -10,16 +10,16 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.thergm.census import census, choose_origins
+from dynsbm_cli.thergm.clusters.latent import LatentFit, fit_latent
+from dynsbm_cli.thergm.clusters.visits import Visits
+from dynsbm_cli.thergm.clusters.working import block_draws, degree_parameters, latent_draws
+from dynsbm_cli.thergm.ergm.census import census, choose_origins
+from dynsbm_cli.thergm.ergm.sampler import Runaway
+from dynsbm_cli.thergm.ergm.specification import covariates_of
+from dynsbm_cli.thergm.ergm.transitions import Snapshot, snapshots_of
 from dynsbm_cli.thergm.fit import ThergmFit, ThergmOptions
-from dynsbm_cli.thergm.latent import LatentFit, fit_latent
 from dynsbm_cli.thergm.model import Model
-from dynsbm_cli.thergm.sampler import Runaway
 from dynsbm_cli.thergm.simulate import draw_step
-from dynsbm_cli.thergm.specification import covariates_of
-from dynsbm_cli.thergm.transitions import Snapshot, snapshots_of
-from dynsbm_cli.thergm.visits import Visits
-from dynsbm_cli.thergm.working import block_draws, degree_parameters, latent_draws
 
 MOST_LATENT_NODES = 30_000  # drawing from the latent space looks at every pair of active nodes
 _STEPS = 6  # spread evenly over the panel

@@ -8,10 +8,10 @@ from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import build_network
 from dynsbm_cli.network.network import Grouping, Network, Ties
 from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.thergm.ergm.pairs import among, sample_below, without
+from dynsbm_cli.thergm.ergm.transitions import Snapshot, snapshots_of, split_step
 from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm, fitted_steps
-from dynsbm_cli.thergm.pairs import among, sample_below, without
 from dynsbm_cli.thergm.predict import score_pairs
-from dynsbm_cli.thergm.transitions import Snapshot, snapshots_of, split_step
 
 _UNTIED_PAIRS = 500_000  # beyond so many, a sample stands for them
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dynsbm_cli.thergm.specification import Process, specify
+from dynsbm_cli.thergm.ergm.specification import Process, specify
 
 
 @dataclass(frozen=True, eq=False)

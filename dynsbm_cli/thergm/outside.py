@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.thergm.logistic import OK, Design, Estimates, fit_logistic, joined, logit
-from dynsbm_cli.thergm.pairs import among
-from dynsbm_cli.thergm.transitions import Snapshot, places_by, remaining
+from dynsbm_cli.thergm.ergm.logistic import OK, Design, Estimates, fit_logistic, joined, logit
+from dynsbm_cli.thergm.ergm.pairs import among
+from dynsbm_cli.thergm.ergm.transitions import Snapshot, places_by, remaining
 
 OUTSIDE_TERMS = (
     ("attach", "edges"),

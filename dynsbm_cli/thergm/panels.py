@@ -10,10 +10,10 @@ from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.progress import track
 from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.thergm.ergm.specification import choose_formulas
+from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
-from dynsbm_cli.thergm.specification import choose_formulas
-from dynsbm_cli.thergm.transitions import Snapshot
 
 USUAL_PANEL = Scenario(nodes=300, K=3, snapshots=5, degree=14, contrast=5, switch_rate=0.03)
 

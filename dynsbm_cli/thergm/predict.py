@@ -10,14 +10,14 @@ import numpy as np
 
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm import outside as terms
-from dynsbm_cli.thergm.logistic import expit
+from dynsbm_cli.thergm.ergm.logistic import expit
+from dynsbm_cli.thergm.ergm.pairs import among
+from dynsbm_cli.thergm.ergm.sampler import Runaway, State
+from dynsbm_cli.thergm.ergm.specification import Process
+from dynsbm_cli.thergm.ergm.transitions import Snapshot, Transition, next_step, places_by
 from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.outside import Step
-from dynsbm_cli.thergm.pairs import among
-from dynsbm_cli.thergm.sampler import Runaway, State
 from dynsbm_cli.thergm.simulate import attachment_odds, chance_of_lasting, settled_chain
-from dynsbm_cli.thergm.specification import Process
-from dynsbm_cli.thergm.transitions import Snapshot, Transition, next_step, places_by
 
 _OUTCOMES, _SWEEPS_APART = 24, 4
 _SIMULATED_TIES = 100_000  # a larger cluster gets fewer outcomes

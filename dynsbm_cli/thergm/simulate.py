@@ -8,13 +8,13 @@ import numpy as np
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm import outside as terms
-from dynsbm_cli.thergm.logistic import expit
+from dynsbm_cli.thergm.ergm.logistic import expit
+from dynsbm_cli.thergm.ergm.pairs import distinct, without
+from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, Runaway, State
+from dynsbm_cli.thergm.ergm.specification import Process, specify
+from dynsbm_cli.thergm.ergm.transitions import Snapshot, Transition, next_step, snapshot_of
 from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.outside import INSIDE, Step
-from dynsbm_cli.thergm.pairs import distinct, without
-from dynsbm_cli.thergm.sampler import Chain, Limits, Runaway, State
-from dynsbm_cli.thergm.specification import Process, specify
-from dynsbm_cli.thergm.transitions import Snapshot, Transition, next_step, snapshot_of
 
 _SWEEPS = 30  # after settling
 _SURE = 1e-9  # how near a chance may come to 0 or 1

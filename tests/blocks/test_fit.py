@@ -9,7 +9,7 @@ import pytest
 from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
 from dynsbm_cli.blocks.scenario import Scenario, plant
 from dynsbm_cli.blocks.simulate import draw_ties
-from dynsbm_cli.blocks.sweep_kernel import FULL_CONFIDENCE
+from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
 from dynsbm_cli.evaluate.agreement import local_nmi, misclustering, nmi, switch_scores
 from dynsbm_cli.network.build import build_network, network_of
 from dynsbm_cli.network.network import Ties

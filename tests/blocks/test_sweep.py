@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dynsbm_cli.blocks.chain import forward_backward
 from dynsbm_cli.blocks.counts import count_blocks
 from dynsbm_cli.blocks.model import EVIDENCE, LOG_LIKELIHOOD, Habits, Smoothing, estimate
-from dynsbm_cli.blocks.sweep import count, sweep
+from dynsbm_cli.blocks.sweep.chain import forward_backward
+from dynsbm_cli.blocks.sweep.shards import count, sweep
 from dynsbm_cli.blocks.trajectories import partners
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties

@@ -6,8 +6,8 @@ import pytest
 
 from dynsbm_cli.tables.run import load_run
 from dynsbm_cli.tables.thergm_tables import load_model
+from dynsbm_cli.thergm.ergm.specification import choose_formulas
 from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
-from dynsbm_cli.thergm.specification import choose_formulas
 
 FORM = "edges + nodematch('team') + gwesp(0.5, fixed=TRUE)"
 FIT = ("thergm", "--nodes", "nodes.csv", "--K", 2, "--form", FORM)

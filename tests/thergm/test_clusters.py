@@ -6,15 +6,15 @@ from scipy.sparse.csgraph import shortest_path
 
 from benchmarks.thergm_cases import panel_network, planted
 from dynsbm_cli.evaluate.agreement import misclustering
-from dynsbm_cli.thergm.census import census
-from dynsbm_cli.thergm.clusters import find_clusters
-from dynsbm_cli.thergm.latent import fit_latent
-from dynsbm_cli.thergm.refine import refine
+from dynsbm_cli.thergm.clusters.find import find_clusters
+from dynsbm_cli.thergm.clusters.latent import fit_latent
+from dynsbm_cli.thergm.clusters.refine import refine
+from dynsbm_cli.thergm.clusters.visits import Visits
+from dynsbm_cli.thergm.clusters.working import latent_draws
+from dynsbm_cli.thergm.ergm.census import census
+from dynsbm_cli.thergm.ergm.specification import choose_formulas, covariates_of, specify
+from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
-from dynsbm_cli.thergm.specification import choose_formulas, covariates_of, specify
-from dynsbm_cli.thergm.transitions import Snapshot
-from dynsbm_cli.thergm.visits import Visits
-from dynsbm_cli.thergm.working import latent_draws
 
 
 def covariates(network, form="edges"):

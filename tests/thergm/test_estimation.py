@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from benchmarks.thergm_cases import grouping_of, panel_network, statnet_fit, statnet_panel
-from dynsbm_cli.thergm import cmple, estimate
+from dynsbm_cli.thergm.ergm import cmple, estimate
+from dynsbm_cli.thergm.ergm.logistic import expit
+from dynsbm_cli.thergm.ergm.specification import choose_formulas
+from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
-from dynsbm_cli.thergm.logistic import expit
 from dynsbm_cli.thergm.outside import POWER
 from dynsbm_cli.thergm.predict import score_pairs
 from dynsbm_cli.thergm.simulate import draw_panel, draw_step, first_snapshot, given_model
-from dynsbm_cli.thergm.specification import choose_formulas
-from dynsbm_cli.thergm.transitions import Snapshot
 
 CASES = [
     "sampson_directed/dyadind",

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.thergm.formula import MAX_LENGTH, Call, parse_formula
-from dynsbm_cli.thergm.specification import choose_formulas, specify
-from dynsbm_cli.thergm.terms import TERMS
+from dynsbm_cli.thergm.ergm.formula import MAX_LENGTH, Call, parse_formula
+from dynsbm_cli.thergm.ergm.specification import choose_formulas, specify
+from dynsbm_cli.thergm.ergm.terms import TERMS
 
 ATTRIBUTE = st.from_regex(r"[a-z][a-z_.]{0,6}", fullmatch=True)
 ARGUMENTS = {None: st.none(), "decay": st.integers(0, 80).map(lambda n: n / 8)}

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from benchmarks.thergm_cases import statnet_panel
-from dynsbm_cli.thergm import graph
-from dynsbm_cli.thergm.gibbs import add_ties, describe
-from dynsbm_cli.thergm.pairs import NO_PAIRS, Pairs
-from dynsbm_cli.thergm.sampler import Chain, Limits, Runaway, State
-from dynsbm_cli.thergm.specification import specify
-from dynsbm_cli.thergm.terms import TERMS
-from dynsbm_cli.thergm.transitions import Transition, snapshots_of, split_step
+from dynsbm_cli.thergm.ergm import graph
+from dynsbm_cli.thergm.ergm.gibbs import add_ties, describe
+from dynsbm_cli.thergm.ergm.pairs import NO_PAIRS, Pairs
+from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, Runaway, State
+from dynsbm_cli.thergm.ergm.specification import specify
+from dynsbm_cli.thergm.ergm.terms import TERMS
+from dynsbm_cli.thergm.ergm.transitions import Transition, snapshots_of, split_step
 
 EXAMPLES = {None: "", "decay": "(0.7)", "count": "(2)", "number": "(x)"}
 

@@ -1,0 +1,1 @@
+"""Finding good labels: starts, their spread through time, splits, merges and the choice of K."""

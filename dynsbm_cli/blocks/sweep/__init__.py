@@ -1,0 +1,1 @@
+"""The E step: each node's labels, given its neighbours'."""

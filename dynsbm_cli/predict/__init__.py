@@ -1,0 +1,1 @@
+"""The likely ties of the next snapshot, from a network and its blocks."""

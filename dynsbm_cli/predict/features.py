@@ -1,0 +1,86 @@
+"""A pair's features: its own ties, shared partners, both ends' activity, and their blocks' rate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from dynsbm_cli.blocks.counts import count_blocks
+from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.predict.history import DECAYS, LATELY, RECENT, History, PairHistory, pool_history
+
+_PRIOR_TIES = 5.0  # a block pair with few ties is drawn towards the network's rate
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """All that predictions from one snapshot rest on."""
+
+    history: History
+    labels: np.ndarray  # N; -1 is a block of its own
+    affinity: np.ndarray  # (K + 1) × (K + 1): log of ties over those that activity would explain
+    eligible: np.ndarray  # N: who can have a tie
+    first_target: int | None
+
+    @cached_property
+    def node_features(self) -> np.ndarray:
+        """N × 2 × 5: as a sender, and as a receiver."""
+        history = self.history
+        either = np.stack([np.log(history.partners + 0.5), np.log1p(history.silence)], axis=1)
+        parts = np.log(history.activity + 0.05), np.repeat(either[:, None], 2, axis=1)
+        return np.concatenate(parts, axis=2, dtype=np.float32)
+
+    def allows(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        allowed = (source != target) & self.eligible[source] & self.eligible[target]
+        if self.first_target is None:
+            return allowed
+        sends, receives = source < self.first_target, target >= self.first_target
+        return allowed & (sends & receives if self.history.directed else sends == receives)
+
+    def features(self, source: np.ndarray, target: np.ndarray, past: PairHistory) -> np.ndarray:
+        """pairs × features, the same either way round unless the two ends have roles."""
+        nodes, sent = self.node_features, past.sent
+        if self.first_target is not None:
+            source, target = np.minimum(source, target), np.maximum(source, target)
+        first, second = nodes[source, 0], nodes[target, 1]
+        if self.history.directed:
+            ends = [first, second, nodes[source, 1, :3], nodes[target, 0, :3]]
+            ends += [np.log(past.returned[:, :3] + 0.05)]
+        elif self.first_target is None:
+            ends = [np.maximum(first, second), np.minimum(first, second)]
+        else:
+            ends = [first, second]
+        return np.column_stack(
+            [
+                np.ones(len(source)),
+                self.affinity[self.labels[source], self.labels[target]],
+                *ends,
+                first[:, RECENT] * second[:, RECENT],
+                np.log(sent + 0.05),
+                sent[:, RECENT] >= 1,
+                np.log1p(past.shared[:, 0]),
+                np.log(past.shared[:, 1:] + 0.01),
+                np.log1p(past.shared[:, 1:]),
+            ]
+        )
+
+
+def outlooks(network: Network, grouping: Grouping) -> Callable[[int], Outlook]:
+    """A function that gives the outlook from any snapshot."""
+    block_ties = count_blocks(network, grouping.labels, grouping.K).ties
+    return partial(_outlook_at, network, grouping.labels, block_ties)
+
+
+def _outlook_at(network: Network, labels: np.ndarray, block_ties: np.ndarray, t: int) -> Outlook:
+    history = pool_history(network, t)
+    # A node not yet seen is in the network only because it has a tie later.
+    eligible = np.ones(network.N, bool) if t == network.T - 1 else history.partners > 0
+    if network.present is not None:
+        eligible &= network.present[min(t + 1, network.T - 1)]
+    recent = np.tensordot(DECAYS[LATELY] ** np.arange(t, -1, -1), block_ties[: t + 1], 1)
+    if not network.directed:
+        recent += np.diag(np.diag(recent))
+    expected = np.outer(recent.sum(1), recent.sum(0)) / max(recent.sum(), 1e-9)
+    affinity = np.pad(np.log((recent + _PRIOR_TIES) / (expected + _PRIOR_TIES)), (0, 1))
+    return Outlook(history, labels[t], affinity, eligible, network.first_target)

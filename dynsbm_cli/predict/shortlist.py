@@ -1,0 +1,87 @@
+"""The likeliest ties, found among the pairs worth scoring when there are too many to score all."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.predict.features import Outlook
+from dynsbm_cli.predict.history import CONTACT, LATELY, RECENT, History, have_met
+from dynsbm_cli.runtime.memory import require_memory
+from dynsbm_cli.runtime.seeds import generator
+
+_SHORTEST_LIST = 100_000
+
+Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""The chance of a tie for each source and target."""
+
+
+def likeliest_pairs(
+    network: Network, scorer: Scorer, outlook: Outlook, count: int, new: bool, seed: int
+) -> np.ndarray:
+    """2 × `count` pairs, the likeliest first. If `new`, only those never tied."""
+    size = min(max(_SHORTEST_LIST, 2 * count), len(outlook.labels) ** 2)
+    require_memory(400 * size, f"--top {count}", "ask for fewer")
+    pairs = _shortlist(outlook, size, new, generator(seed, "shortlist"))
+    pairs = pairs[:, ~have_met(network, *pairs)] if new else pairs
+    return pairs[:, np.argsort(-scorer(*pairs), kind="stable")[:count]]
+
+
+def _shortlist(outlook: Outlook, size: int, new: bool, rng: np.random.Generator) -> np.ndarray:
+    """2 × pairs, distinct and sorted: about `size` of each kind; `new` skips the old ties."""
+    history, N = outlook.history, len(outlook.labels)
+    busy = history.activity[:, :, RECENT] + history.activity[:, :, LATELY] / 4 + 1e-6
+    busy *= outlook.eligible[:, None]
+    closeness = history.strength[:, CONTACT] * np.sqrt(busy.sum(1))[history.partner]
+    kinds = [_busiest(outlook, busy, size), _open_triangles(history, closeness, 2 * size, rng)]
+    if not new:
+        closeness *= np.repeat(np.sqrt(busy.sum(1)), history.partners)
+        closest = _largest(closeness, 2 * size)
+        kinds.append(np.array([history.owners(closest), history.partner[closest]]))
+    pairs = np.hstack(kinds).astype(np.int64)
+    source, target = pairs if history.directed else np.sort(pairs, axis=0)
+    keys = np.sort((source * N + target)[outlook.allows(source, target)])
+    return np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], N))
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` largest values; of equal ones, the first."""
+    if count >= len(values):
+        return np.arange(len(values))
+    least = np.partition(values, -count)[-count]
+    return np.append(np.flatnonzero(values > least), np.flatnonzero(values == least))[:count]
+
+
+def _busiest(outlook: Outlook, busy: np.ndarray, size: int) -> np.ndarray:
+    """All pairs of the most active nodes: overall, and of each block with its favourite block."""
+    nodes, split = np.arange(len(busy)), outlook.first_target
+    sources, targets = nodes[:split], nodes[split:]
+
+    def crossed(senders: np.ndarray, receivers: np.ndarray, pairs: int) -> np.ndarray:
+        width = max(math.isqrt(pairs), pairs // max(len(receivers), 1), 1)
+        senders = senders[_largest(busy[senders, 0], width)]
+        receivers = receivers[_largest(busy[receivers, 1], pairs // max(len(senders), 1) + 1)]
+        return np.reshape(np.meshgrid(senders, receivers), (2, -1))
+
+    favourite = outlook.affinity[:-1, :-1].argmax(1)
+    source_labels, target_labels = outlook.labels[sources], outlook.labels[targets]
+    by_block = [
+        crossed(
+            sources[source_labels == k], targets[target_labels == m], 2 * size // len(favourite)
+        )
+        for k, m in enumerate(favourite)
+    ]
+    return np.hstack([crossed(sources, targets, 2 * size), *by_block])
+
+
+def _open_triangles(
+    history: History, closeness: np.ndarray, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Two partners of one node, drawn the more often the closer they are to it."""
+    ladder = np.append(0, np.cumsum(closeness, dtype=float))
+    floor, height = ladder[history.start[:-1]], np.diff(ladder[history.start])
+    weight = height**2 / np.maximum(history.partners, 1) * (history.partners > 1) + 1e-300
+    middle = np.repeat(np.arange(len(weight)), rng.multinomial(draws, weight / weight.sum()))
+    rungs = floor[middle] + rng.random((2, draws)) * height[middle]
+    return history.partner.take(np.searchsorted(ladder, rungs, "right") - 1, mode="clip")

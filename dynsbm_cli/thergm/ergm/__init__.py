@@ -1,0 +1,1 @@
+"""Stage 2: one cluster's temporal ERGM, with its terms, sampler and estimators."""
