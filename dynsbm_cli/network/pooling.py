@@ -119,7 +119,7 @@ def _pool(
             if not first <= visit_time[visit] < last:
                 continue
             for tie in range(np.uint64(visit_start[visit]), np.uint64(visit_start[visit + 1])):
-                j = int(ties[tie] >> FLAG_BITS)
+                j: int = np.int64(ties[tie] >> FLAG_BITS).item()
                 fold = ((min(i, j) * 0x9E3779B1 + max(i, j)) * 0x2545F4914F6CDD1D >> 40) % _FOLDS
                 if place[j] >= 0 and first_fold <= fold < last_fold:
                     word = np.uint32(place[j] << FLAG_BITS | ties[tie] & INCOMING)
