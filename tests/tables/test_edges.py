@@ -82,7 +82,7 @@ FORMS = {
     "utf-16": text().encode("utf-16"),
     "windows-1252": text().encode("cp1252"),
     "decomposed": unicodedata.normalize("NFD", text(rows=ROWS[:2])) + text(head="", rows=ROWS[2:]),
-    "gzip": gzip.compress(text().encode()),
+    "gzip": gzip.compress(text().encode(), mtime=0),
     "zstd": pa.compress(text().encode(), "zstd", asbytes=True),
     "parquet dictionaries": {
         name: pa.array(column).dictionary_encode()
@@ -202,7 +202,7 @@ def test_a_bad_row_is_named(read, tiny_batches, row, words, before):
         ("1,2,3,4\n2,3,4,5\n", "give --time"),
         ("".join(f"{t} {i} {(i * 7 + t) % 40}\n" for t in (1, 2) for i in range(40)), "--time"),
         ("order,buyer,shop,date\n1,a,x,2024-01-01\n2,b,x,2024-01-01\n", "--source and --target"),
-        (gzip.compress(text().encode())[:-12], "Cannot read"),
+        (gzip.compress(text().encode(), mtime=0)[:-12], "Cannot read"),
         (b"PAR1 and no more", "Cannot read"),
         (b"PK\x03\x04", "save it as CSV"),
         ({"u": [1, None], "v": [2, 3], "t": [1, 2]}, "row 2 has an empty value"),
