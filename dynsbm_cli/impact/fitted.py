@@ -36,6 +36,6 @@ class Paths:
 def fit_paths(series: Series, design: Design, readings: np.ndarray | None = None) -> Paths:
     """`readings` (n × columns) are sums of coefficients for the posteriors to keep."""
     read = None if readings is None else lambda fit, _: fit.combine(readings)
-    lots = series.parts(series.seen.any(0))
+    lots = series.parts(series.seen.sum(0) > 0)
     fits = [(lot, infer(path_model(series.take(lot), design), read)) for lot in lots]
     return Paths(len(series.counts), series.ceiling, fits)
