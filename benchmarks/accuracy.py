@@ -17,9 +17,9 @@ from dynsbm_cli.evaluate.modularity import modularity
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.tasks import workers
-from dynsbm_cli.tables.edges import read_network
-from dynsbm_cli.tables.labels import read_grouping
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading.edges import read_network
+from dynsbm_cli.tables.reading.labels import read_grouping
 
 PLANTED = {"synth8000": 30, "sparse": 8, "fast": 10, "mixed": 12, "churn": 15, "sticky": 10}
 REAL = {

@@ -18,10 +18,10 @@ from dynsbm_cli.impact.plan import Question, make_plan
 from dynsbm_cli.impact.resample import resample_rates
 from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, survey
 from dynsbm_cli.impact.verdicts import OK, judge
-from dynsbm_cli.tables.edges import read_network
-from dynsbm_cli.tables.labels import read_grouping
 from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.times import locate
+from dynsbm_cli.tables.reading.edges import read_network
+from dynsbm_cli.tables.reading.labels import read_grouping
+from dynsbm_cli.tables.reading.times import locate
 
 
 def verdicts_of(sample, **settings):

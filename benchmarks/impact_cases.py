@@ -14,9 +14,9 @@ from dynsbm_cli.blocks.relabel import match
 from dynsbm_cli.blocks.simulate import draw_ties
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Grouping, Network
-from dynsbm_cli.tables.edges import read_network
-from dynsbm_cli.tables.labels import read_grouping
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading.edges import read_network
+from dynsbm_cli.tables.reading.labels import read_grouping
 
 
 class Sample(NamedTuple):

@@ -15,8 +15,8 @@ from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.predict.predictor import learn_predictor
-from dynsbm_cli.tables.edges import read_network
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading.edges import read_network
 
 CASES = [
     ("highschool-2013/High-School_data_2013.csv.gz", "1d", 9),

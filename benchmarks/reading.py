@@ -16,9 +16,9 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from dynsbm_cli.runtime.tasks import workers
-from dynsbm_cli.tables.edge_batches import scan_edges
-from dynsbm_cli.tables.edges import read_network
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading.edge_batches import scan_edges
+from dynsbm_cli.tables.reading.edges import read_network
 
 COLUMNS = ["source", "target", "time"]
 

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Grouping, Ties
-from dynsbm_cli.tables.edges import read_network
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading.edges import read_network
 
 SCENARIOS = [(pace, contrast) for contrast in ("easy", "hard") for pace in ("slow", "quick")]
 

@@ -47,7 +47,6 @@ class BlockFit:
     counts: BlockCounts
     theta: np.ndarray  # N: the degree parameters, with mean 1
     habits: Habits
-    soft_moves: np.ndarray  # T: the expected number of nodes that moved into each snapshot
     sweeps: int
     stopped: str
     lasting_only: bool  # ties of a single snapshot were left out of the evidence
@@ -144,8 +143,7 @@ def finish(
     if posteriors:
         naming = np.eye(K, dtype=np.float32)[names]
         posteriors = [part._replace(probability=part.probability @ naming) for part in posteriors]
-    counts, moves = count_blocks(network, labels, K), np.zeros(network.T)
-    moves[state.times.start : state.times.stop] = state.tally.moves
+    counts = count_blocks(network, labels, K)
     return BlockFit(
         K=K,
         labels=labels,
@@ -153,7 +151,6 @@ def finish(
         counts=counts,
         theta=degree_parameters(network, labels, counts),
         habits=state.habits,
-        soft_moves=moves,
         sweeps=state.sweeps,
         stopped=state.stopped if state.tally.sums[CHANGED] else em.SETTLED,
         lasting_only=evidence is not network,

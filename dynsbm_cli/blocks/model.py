@@ -41,7 +41,6 @@ class Tally(NamedTuple):
     members: np.ndarray  # R × lanes: visits
     volumes: np.ndarray  # R × D × lanes: ties that lead to each block, by the labels now chosen
     arrivals: np.ndarray  # lanes: fresh draws
-    moves: np.ndarray  # R
     sums: np.ndarray  # indexed by the names below
 
     @property
@@ -69,7 +68,7 @@ class Tally(NamedTuple):
         into[np.arange(K), names] = 1
         ends = into[:K, :new].T @ self.ends @ into
         members, volumes, arrivals = self.members @ into, self.volumes @ into, self.arrivals @ into
-        return Tally(ends, members, volumes, arrivals, self.moves, self.sums)
+        return Tally(ends, members, volumes, arrivals, self.sums)
 
 
 LOG_LIKELIHOOD, EVIDENCE, REDRAWS, CHANCES, EXCESS, EXCESS_ROOM, CHANGED = range(7)
@@ -82,7 +81,7 @@ def lanes(K: int) -> int:
 def empty_tally(R: int, D: int, K: int) -> Tally:
     width = lanes(K)
     ends, members, volumes, arrivals = _zeros((R, D, K, width), (R, width), (R, D, width), (width,))
-    return Tally(ends, members, volumes, arrivals, np.zeros(R), np.zeros(CHANGED + 1))
+    return Tally(ends, members, volumes, arrivals, np.zeros(CHANGED + 1))
 
 
 def empty_model(R: int, D: int, K: int) -> Model:

@@ -21,7 +21,7 @@ def changes(
         from dynsbm_cli.impact.changes import find_changes
         from dynsbm_cli.impact.plan import Question
         from dynsbm_cli.report.impact_words import Narrator
-        from dynsbm_cli.tables.impact_tables import changes_table, context_tables
+        from dynsbm_cli.tables.results.impact import changes_table, context_tables
 
         network = job.read(edges, reading)
         plan = ask.plan_for(network, Question(alpha=alpha), season)

@@ -56,11 +56,11 @@ def fit_dpl(
         from dynsbm_cli.blocks.trajectories import smooth_trajectories
         from dynsbm_cli.network.limits import check_blocks
         from dynsbm_cli.report import blocks as words
-        from dynsbm_cli.tables.block_tables import fit_state, fit_tables, load_earlier
+        from dynsbm_cli.tables.results.blocks import fit_state, fit_tables, load_earlier
 
         model: dict[str, Any] = {"K": K, "label_memory": label_memory, "chi1": chi1, "chi2": chi2}
         if run := _earlier_run(resume):
-            from dynsbm_cli.tables.earlier import options_from_run
+            from dynsbm_cli.tables.reading.earlier import options_from_run
 
             reading, model = options_from_run(run, reading), _agreed(model, run.info["model"])
         model["label_memory"] = model["label_memory"] is not False
@@ -72,9 +72,11 @@ def fit_dpl(
         start = job.labels(init, network) if init and not run else None
         check_blocks(network, max(options.K or 0, start.K if start else 0) or None)
         info: dict[str, Any] = {}
+        with job.timed("read"):
+            earlier = load_earlier(run, network) if run else None
         with job.timed("fit"):
-            if run:
-                resumed = resume_fit(network, options, load_earlier(run, network))
+            if earlier:
+                resumed = resume_fit(network, options, earlier)
                 fit, searched = resumed.fit, resumed.searched_ties
                 info["resumed"] = {"past_labels": resumed.past_labels, "revised": resumed.revised}
                 job.summary.append(words.describe_resumption(network, resumed))

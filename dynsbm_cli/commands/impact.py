@@ -37,7 +37,7 @@ def impact(
         from dynsbm_cli.impact.assess import assess
         from dynsbm_cli.impact.plan import Question
         from dynsbm_cli.report.impact_words import Narrator
-        from dynsbm_cli.tables.impact_tables import context_tables, impact_tables
+        from dynsbm_cli.tables.results.impact import context_tables, impact_tables
 
         network = job.read(edges, reading)
         question = Question(model=model, alpha=alpha, draws=draws, seed=running.seed)

@@ -26,7 +26,7 @@ def init(
         from dynsbm_cli.network.limits import check_blocks
         from dynsbm_cli.report.blocks import describe_blocks
         from dynsbm_cli.report.terminal import counted
-        from dynsbm_cli.tables.block_tables import fit_state, fit_tables
+        from dynsbm_cli.tables.results.blocks import fit_state, fit_tables
 
         network = job.read(edges, reading)
         check_blocks(network, K)

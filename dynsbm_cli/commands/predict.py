@@ -37,8 +37,8 @@ def predict(
     """
     from dynsbm_cli.predict.shortlist import likeliest_pairs
     from dynsbm_cli.report.predictions import describe_predictions
-    from dynsbm_cli.tables import predictions as tables
-    from dynsbm_cli.tables.earlier import options_from_run
+    from dynsbm_cli.tables.reading.earlier import options_from_run
+    from dynsbm_cli.tables.results import predictions as tables
     from dynsbm_cli.tables.run import load_run
 
     if pairs and (top or new):
@@ -69,7 +69,7 @@ def _model(run: Run, network: Network, grouping: Grouping, seed: int) -> tuple[S
         predictor = learn_predictor(network, grouping, seed)
         return predictor.probability, predictor.outlook
 
-    from dynsbm_cli.tables.thergm_tables import load_model
+    from dynsbm_cli.tables.results.thergm import load_model
     from dynsbm_cli.thergm.predict import score_pairs
 
     same_ties = run.tables["snapshots"]["ties"].to_pylist() == network.tie_counts.tolist()

@@ -74,7 +74,7 @@ def plan_for(
     from dataclasses import replace
 
     from dynsbm_cli.impact.plan import make_plan
-    from dynsbm_cli.tables.times import locate
+    from dynsbm_cli.tables.reading.times import locate
 
     timeline = network.timeline
     cycle, left_out, reach = (

@@ -21,8 +21,8 @@ def relabel(
     Example: dynsbm relabel leiden.csv --to departments.csv
     """
     from dynsbm_cli.report.terminal import counted
-    from dynsbm_cli.tables.label_grid import read_grid
-    from dynsbm_cli.tables.relabelled import Relabelled
+    from dynsbm_cli.tables.reading.label_grid import read_grid
+    from dynsbm_cli.tables.results.relabelled import Relabelled
 
     with session(running) as job:
         given, run = read_grid(labels, text)

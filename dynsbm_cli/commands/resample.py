@@ -31,7 +31,7 @@ def resample(
         from dynsbm_cli.impact.plan import SHORTEST_PAST, Question
         from dynsbm_cli.impact.resample import resample_rates
         from dynsbm_cli.report.impact_words import Narrator
-        from dynsbm_cli.tables.impact_tables import context_tables, resample_tables
+        from dynsbm_cli.tables.results.impact import context_tables, resample_tables
 
         network = job.read(edges, reading)
         past = SHORTEST_PAST if at else 1

@@ -33,9 +33,9 @@ def score(
     Example: dynsbm score edges.fit-dpl --truth departments.csv --edges edges.csv
     """
     from dynsbm_cli.evaluate.scores import score_labels
-    from dynsbm_cli.tables.earlier import options_from_run
-    from dynsbm_cli.tables.label_grid import read_grid
-    from dynsbm_cli.tables.score_tables import score_tables
+    from dynsbm_cli.tables.reading.earlier import options_from_run
+    from dynsbm_cli.tables.reading.label_grid import read_grid
+    from dynsbm_cli.tables.results.scores import score_tables
 
     if not truth and not edges:
         raise InputError("There is nothing to score against; give --truth, --edges or both.")

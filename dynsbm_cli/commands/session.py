@@ -81,10 +81,10 @@ class Session:
     def read(self, edges: Sequence[Path], reading: ReadOptions) -> Network:
         """The network. How it was read goes into the summary and the run."""
         from dynsbm_cli.report.reading import describe_input
-        from dynsbm_cli.tables.edges import read_network
+        from dynsbm_cli.tables.reading.edges import read_network
 
         if labels := self.running.given.get("labels") or self.running.given.get("init"):
-            from dynsbm_cli.tables.earlier import windows_of_labels
+            from dynsbm_cli.tables.reading.earlier import windows_of_labels
 
             reading = windows_of_labels(labels, reading)
         with self.timed("read"):
@@ -95,7 +95,7 @@ class Session:
 
     def labels(self, path: Path, network: Network) -> Grouping:
         """The groups in a LABELS file or run. Nodes that it lacks are counted in the summary."""
-        from dynsbm_cli.tables.labels import read_grouping
+        from dynsbm_cli.tables.reading.labels import read_grouping
 
         with self.timed("read"):
             grouping = read_grouping(path, network)

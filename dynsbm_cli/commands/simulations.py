@@ -11,13 +11,13 @@ from dynsbm_cli.commands.options import RunOptions
 from dynsbm_cli.report.simulation import describe_scenario
 from dynsbm_cli.report.terminal import counted
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.run import load_run
-from dynsbm_cli.tables.simulated import (
+from dynsbm_cli.tables.results.simulated import (
     following_times,
     made_up_names,
     simulated_tables,
     snapshot_times,
 )
+from dynsbm_cli.tables.run import load_run
 
 _FORMULAS = ("form", "persist", "cross", "change")
 _OF_PANELS = {"nodes", "K", "snapshots", "degree", "contrast", "switch_rate", "directed"}
@@ -70,7 +70,7 @@ def _given_panel(options: Options, seed: int) -> Drawn:
 
 
 def _fitted_panel(options: Options, seed: int) -> Drawn:
-    from dynsbm_cli.tables.thergm_tables import load_model
+    from dynsbm_cli.tables.results.thergm import load_model
     from dynsbm_cli.thergm.panels import continued_panel
 
     _refuse_others(options, {"fitted", "snapshots"}, "--fitted")

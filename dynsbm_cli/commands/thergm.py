@@ -42,7 +42,7 @@ def thergm(
     with session(running) as job:
         from dynsbm_cli.network.limits import check_blocks
         from dynsbm_cli.report import thergm_summary as words
-        from dynsbm_cli.tables.thergm_tables import check_tables, fit_state, fit_tables
+        from dynsbm_cli.tables.results.thergm import check_tables, fit_state, fit_tables
         from dynsbm_cli.thergm.ergm.specification import choose_formulas
         from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
 

@@ -43,10 +43,8 @@ def effect_chart(effects: pa.Table, directed: bool) -> Html | None:
         return None
     several = len({row["event"] for row in rows}) > 1
     names = [_measure(row, directed) + f", {exactly(row['event'])}" * several for row in rows]
-    columns = ("observed", "effect", "effect_lower", "effect_upper")
-    observed, *ends = np.array([[row[name] for row in rows] for name in columns], float)
-    # The counterfactual is what is uncertain, so each end of the interval has its own.
-    shares = ends / np.maximum(observed - ends, 1e-12)
+    columns = ("relative", "relative_lower", "relative_upper")
+    shares = np.array([[row[name] for row in rows] for name in columns], float)
     significant = np.array([bool(row["significant"]) for row in rows])
     reach = 1.1 * np.nanmax(
         [1, *shares[0, significant] * 1.5, *shares[0].clip(max=2.5)]

@@ -22,7 +22,7 @@ from dynsbm_cli.report.canvas import (
 from dynsbm_cli.report.markup import Html
 from dynsbm_cli.report.terminal import counted
 from dynsbm_cli.runtime.seeds import generator
-from dynsbm_cli.tables.label_grid import LabelGrid
+from dynsbm_cli.tables.reading.label_grid import LabelGrid
 
 _MOST_FLOWS, _MOST_MOVERS = 40, 15
 

@@ -22,7 +22,7 @@ from dynsbm_cli.report.canvas import (
     short,
 )
 from dynsbm_cli.report.markup import Html
-from dynsbm_cli.tables.label_grid import distinct
+from dynsbm_cli.tables.reading.label_grid import distinct
 
 _MOST_PANELS = 12
 _MODELS = {"fitted": BLUE, "impact": BLUE, "counterfactual": ORANGE}

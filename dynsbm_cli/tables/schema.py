@@ -65,6 +65,7 @@ EFFECTS = Schema(
     **_reals("p_value p_adjusted"),
     significant=FLAG,
     status=TEXT,
+    **_reals("relative_lower relative_upper"),
 )
 COEFFICIENTS = Schema(
     label=AS_GIVEN,

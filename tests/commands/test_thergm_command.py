@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from dynsbm_cli.tables.results.thergm import load_model
 from dynsbm_cli.tables.run import load_run
-from dynsbm_cli.tables.thergm_tables import load_model
 from dynsbm_cli.thergm.ergm.specification import choose_formulas
 from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
 

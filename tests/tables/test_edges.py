@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from dynsbm_cli.network import scratch
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import workers
-from dynsbm_cli.tables import decoding, sources
-from dynsbm_cli.tables.edges import read_network
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading import decoding, sources
+from dynsbm_cli.tables.reading.edges import read_network
 
 ROWS = [("ann", "Zoë B", 1), ("bob", "ann", 1), ("bob", "Zoë B", 2), ("dee", "ann", 3)]
 TIES = {(*sorted((one, other)), time) for one, other, time in ROWS}

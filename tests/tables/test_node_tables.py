@@ -9,12 +9,12 @@ import pytest
 from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.csv_output import csv_blocks
-from dynsbm_cli.tables.earlier import match_nodes, match_snapshots, options_from_run
-from dynsbm_cli.tables.edges import read_network
-from dynsbm_cli.tables.labels import read_grouping, read_labels
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading.earlier import match_nodes, match_snapshots, options_from_run
+from dynsbm_cli.tables.reading.edges import read_network
+from dynsbm_cli.tables.reading.labels import read_grouping, read_labels
+from dynsbm_cli.tables.reading.times import locate
 from dynsbm_cli.tables.run import Run, load_run, write_run
-from dynsbm_cli.tables.times import locate
 
 EDGES = "from,to,date,n\n1,2,2024-01-01,1\n2,3,2024-01-02,1\n1,3,2024-01-04,2\n"
 

@@ -82,12 +82,11 @@ def tally_habits(
         s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first
         label, r = found.labels[offset, node], min(offset, snapshots - 1)
         gap = float(loads[s, GAP])
-        expected, redrawn, same = _expectations(work, s)
+        expected, redrawn = _expectations(work, s)
         sums[EVIDENCE] += loads[s, TEMPER] * expected
         if gap:
             for k in range(width):
                 tally.arrivals[k] += moving[s, k]
-            tally.moves[r] += redrawn - same
             # Over a gap, only the windows up to the first fresh draw were chances of one.
             waited = 1.0
             if gap > 1:
@@ -111,14 +110,13 @@ def tally_habits(
 
 
 @summing_kernel
-def _expectations(work: Work, s: uint64) -> tuple[float32, float32, float32]:
-    """The expected evidence, and the chances of a fresh draw and of one of the same label."""
-    expected = redrawn = same = float32(0)
+def _expectations(work: Work, s: uint64) -> tuple[float32, float32]:
+    """The expected evidence, and the chance of a fresh draw."""
+    expected = redrawn = float32(0)
     for k in range(work.posterior.shape[1]):
         expected += work.posterior[s, k] * work.evidence[s, k]
         redrawn += work.moving[s, k]
-        same += work.moving[s, k] * work.posterior[s - uint64(1), k]
-    return expected, redrawn, same
+    return expected, redrawn
 
 
 @bare_kernel

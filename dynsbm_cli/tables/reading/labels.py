@@ -11,13 +11,18 @@ from dynsbm_cli.network.limits import MAX_BLOCKS
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Source, shown
-from dynsbm_cli.tables.earlier import match_nodes
-from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on, with_first_free
 from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Source, shown
+from dynsbm_cli.tables.reading.earlier import match_nodes
+from dynsbm_cli.tables.reading.node_tables import (
+    find_named,
+    read_node_table,
+    ticks_on,
+    with_first_free,
+)
+from dynsbm_cli.tables.reading.times import calendar_of
 from dynsbm_cli.tables.run import Run, is_run, load_run
-from dynsbm_cli.tables.times import calendar_of
 
 _FITTING_COMMANDS = ("init", "fit-dpl")
 

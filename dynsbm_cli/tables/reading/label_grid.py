@@ -15,10 +15,10 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows, node_columns
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.batch import shown
-from dynsbm_cli.tables.labels import read_labels
-from dynsbm_cli.tables.node_tables import ticks_on
 from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.reading.batch import shown
+from dynsbm_cli.tables.reading.labels import read_labels
+from dynsbm_cli.tables.reading.node_tables import ticks_on
 from dynsbm_cli.tables.run import Run, is_run, load_run
 from dynsbm_cli.tables.schema import LABELS
 

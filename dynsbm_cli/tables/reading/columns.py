@@ -6,10 +6,10 @@ from functools import cache, partial
 import pyarrow as pa
 
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Source
 from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.times import unix_unit
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Source
+from dynsbm_cli.tables.reading.times import unix_unit
 
 ROLES = ("source", "target", "time", "weight")
 

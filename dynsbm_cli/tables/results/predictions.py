@@ -11,13 +11,13 @@ from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.predict.history import have_met
 from dynsbm_cli.predict.shortlist import Scorer
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Source
-from dynsbm_cli.tables.columns import listing
-from dynsbm_cli.tables.node_tables import find_named, read_node_table
 from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Source
+from dynsbm_cli.tables.reading.columns import listing
+from dynsbm_cli.tables.reading.node_tables import find_named, read_node_table
+from dynsbm_cli.tables.results.simulated import following_times
 from dynsbm_cli.tables.schema import AS_GIVEN, FLAG, REAL, Schema
-from dynsbm_cli.tables.simulated import following_times
 
 PREDICTIONS = Schema(
     source=AS_GIVEN, target=AS_GIVEN, time=AS_GIVEN, probability=REAL, tied_before=FLAG

@@ -10,13 +10,13 @@ import pyarrow as pa
 from dynsbm_cli.network.grid import Clock
 from dynsbm_cli.network.ids import SIDES, simplest
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Column, Source
-from dynsbm_cli.tables.columns import listing
 from dynsbm_cli.tables.options import TextOptions
-from dynsbm_cli.tables.sources import open_sources
-from dynsbm_cli.tables.times import column_ticks
-from dynsbm_cli.tables.values import as_text, id_values
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Column, Source
+from dynsbm_cli.tables.reading.columns import listing
+from dynsbm_cli.tables.reading.sources import open_sources
+from dynsbm_cli.tables.reading.times import column_ticks
+from dynsbm_cli.tables.reading.values import as_text, id_values
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.network.windows import Windowing, cut_into_windows
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.tables.account import account_of
-from dynsbm_cli.tables.edge_batches import Coded, Scan, scan_edges
 from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.roster import NodeFile
-from dynsbm_cli.tables.times import option_tick, settle, ticks_of
+from dynsbm_cli.tables.reading.account import account_of
+from dynsbm_cli.tables.reading.edge_batches import Coded, Scan, scan_edges
+from dynsbm_cli.tables.reading.roster import NodeFile
+from dynsbm_cli.tables.reading.times import option_tick, settle, ticks_of
 
 _BATCH_ROWS = 900_000  # at least, for `build_network`
 

@@ -124,7 +124,7 @@ def fit_state(fit: BlockFit) -> dict[str, np.ndarray]:
 
 
 def load_earlier(run: Run, network: Network) -> Earlier:
-    from dynsbm_cli.tables.earlier import match_nodes, match_snapshots
+    from dynsbm_cli.tables.reading.earlier import match_nodes, match_snapshots
 
     fitted = run.info["fit"]
     habits = {name: fitted[name] for name in Habits._fields}

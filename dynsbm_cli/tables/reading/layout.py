@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
 from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.reading import names
 
 MARKERS = "#%"
 _DELIMITERS = {"comma": ",", "tab": "\t", "\\t": "\t", "semicolon": ";", "space": " ", "bar": "|"}

@@ -13,11 +13,11 @@ from dynsbm_cli.network.packed import Packed
 from dynsbm_cli.network.scratch import Scratch
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Column
-from dynsbm_cli.tables.dates import INVALID, ORDERS, digit_dates, parse_dates
 from dynsbm_cli.tables.options import TextOptions
-from dynsbm_cli.tables.values import as_text, number_values, require, require_filled
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Column
+from dynsbm_cli.tables.reading.dates import INVALID, ORDERS, digit_dates, parse_dates
+from dynsbm_cli.tables.reading.values import as_text, number_values, require, require_filled
 
 _PLAUSIBLE_TICKS = 1e14, 4.2e15  # 1973 to 2103
 _POSSIBLE_TICKS = -719_162 * DAY, 2_932_897 * DAY  # the years 1 to 9999

@@ -12,7 +12,7 @@ from dynsbm_cli.blocks.relabel import Posterior, align_labels, align_posteriors,
 from dynsbm_cli.evaluate.agreement import switch_scores
 from dynsbm_cli.evaluate.matching import overlap_of
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.label_grid import LabelGrid, cells_of
+from dynsbm_cli.tables.reading.label_grid import LabelGrid, cells_of
 from dynsbm_cli.tables.run import Rows
 from dynsbm_cli.tables.schema import AS_GIVEN, COUNT, Schema
 

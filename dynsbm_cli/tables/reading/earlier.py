@@ -11,13 +11,13 @@ from dynsbm_cli.network.ids import SIDES
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.columns import ROLES
 from dynsbm_cli.tables.folder import read_manifest
-from dynsbm_cli.tables.node_tables import ticks_on
 from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.columns import ROLES
+from dynsbm_cli.tables.reading.node_tables import ticks_on
+from dynsbm_cli.tables.reading.times import option_tick
 from dynsbm_cli.tables.run import Run
-from dynsbm_cli.tables.times import option_tick
 
 _KEPT = ("window", "start", "empty", "timezone", "directed", "bipartite")
 

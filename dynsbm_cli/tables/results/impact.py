@@ -15,7 +15,7 @@ from dynsbm_cli.impact.series import Series, Survey
 from dynsbm_cli.impact.verdicts import Verdicts
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Grouping, Network
-from dynsbm_cli.tables.block_tables import grouping_tables, pair_columns
+from dynsbm_cli.tables.results.blocks import grouping_tables, pair_columns
 from dynsbm_cli.tables.run import Rows
 from dynsbm_cli.tables.schema import AS_GIVEN, BANDS, CHANGES, COUNT, EFFECTS, REAL, TEXT, Schema
 
@@ -76,6 +76,8 @@ def _effects(network: Network, grouping: Grouping, verdicts: Verdicts) -> pa.Tab
         p_adjusted=verdicts.p_adjusted,
         significant=verdicts.significant,
         status=verdicts.status.tolist(),
+        relative_lower=verdicts.relative_bounds[0],
+        relative_upper=verdicts.relative_bounds[1],
     )
 
 

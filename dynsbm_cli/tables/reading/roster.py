@@ -13,10 +13,15 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.network.numbering import Ids
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Source, shown
-from dynsbm_cli.tables.node_tables import find_named, read_node_table, ticks_on, with_first_free
 from dynsbm_cli.tables.options import ReadOptions, TextOptions
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Source, shown
+from dynsbm_cli.tables.reading.node_tables import (
+    find_named,
+    read_node_table,
+    ticks_on,
+    with_first_free,
+)
 
 _MISSING_NUMBERS = ["NA", "N/A", "NaN", "nan", "NULL", "null"]
 

@@ -38,7 +38,7 @@ def fit_tables(network: Network, fit: ThergmFit) -> dict[str, Rows]:
     from dynsbm_cli.blocks.counts import count_blocks
     from dynsbm_cli.blocks.model import Smoothing
     from dynsbm_cli.blocks.trajectories import smooth_trajectories
-    from dynsbm_cli.tables.block_tables import grouping_tables
+    from dynsbm_cli.tables.results.blocks import grouping_tables
 
     counts = count_blocks(network, fit.grouping.labels, fit.grouping.K)
     paths = smooth_trajectories(network, counts, Smoothing())

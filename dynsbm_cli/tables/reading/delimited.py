@@ -13,10 +13,10 @@ from pyarrow import csv
 
 from dynsbm_cli.network.ids import is_filled, text_buffers
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.batch import Batch, Column, shown
-from dynsbm_cli.tables.decoding import TextBlocks, count_byte, whole_rows
-from dynsbm_cli.tables.layout import Layout, UnclosedQuote, delimiter_name, find_layout
 from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.reading.batch import Batch, Column, shown
+from dynsbm_cli.tables.reading.decoding import TextBlocks, count_byte, whole_rows
+from dynsbm_cli.tables.reading.layout import Layout, UnclosedQuote, delimiter_name, find_layout
 
 _HEAD_BYTES = 1 << 18
 

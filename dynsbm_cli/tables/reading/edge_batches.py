@@ -14,12 +14,12 @@ from dynsbm_cli.network.numbering import IdBook
 from dynsbm_cli.network.scratch import Kept, Scratch
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.tables.batch import Batch, Column, Source
-from dynsbm_cli.tables.columns import edge_columns
 from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.sources import open_sources
-from dynsbm_cli.tables.times import Moments, calendar_of, read_moments
-from dynsbm_cli.tables.values import as_text, id_values, refuse_totals_row, weight_values
+from dynsbm_cli.tables.reading.batch import Batch, Column, Source
+from dynsbm_cli.tables.reading.columns import edge_columns
+from dynsbm_cli.tables.reading.sources import open_sources
+from dynsbm_cli.tables.reading.times import Moments, calendar_of, read_moments
+from dynsbm_cli.tables.reading.values import as_text, id_values, refuse_totals_row, weight_values
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dynsbm_cli.network.grid import Clock
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.tables.edge_batches import Scan
+from dynsbm_cli.tables.reading.edge_batches import Scan
 
 _MOST_NAMED = 20
 

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.batch import Batch, Column, Source
 from dynsbm_cli.tables.folder import read_manifest
 from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.reading.batch import Batch, Column, Source
 
 BATCH_ROWS = 1 << 20
 _SAMPLE_ROWS = 2000
@@ -90,7 +90,7 @@ def _open(file: Any, name: str, partitions: dict[str, str], options: TextOptions
         return source if source.file.metadata.num_rows else None
     if magic.startswith(_OTHER_FORMATS):
         raise InputError(f"{name} is a workbook, archive or database; save it as CSV or Parquet.")
-    from dynsbm_cli.tables.delimited import open_delimited
+    from dynsbm_cli.tables.reading.delimited import open_delimited
 
     for start, codec in _CODECS.items():
         if magic.startswith(start):

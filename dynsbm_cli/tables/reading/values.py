@@ -8,8 +8,8 @@ import pyarrow as pa
 from dynsbm_cli.network.ids import is_filled, plain_integers, tidy
 from dynsbm_cli.network.numbering import Ids
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables import names
-from dynsbm_cli.tables.batch import Column
+from dynsbm_cli.tables.reading import names
+from dynsbm_cli.tables.reading.batch import Column
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _LARGEST_WEIGHT = 1e25  # sums must fit in 32-bit floats

@@ -1,0 +1,1 @@
+"""Users' files in: edge lists, labels and node tables."""

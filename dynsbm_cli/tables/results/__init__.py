@@ -1,0 +1,1 @@
+"""Each model's results as tables, and its stored state back."""
