@@ -51,6 +51,15 @@ class Tally(NamedTuple):
         """R × D × K × K, by own label and then the neighbour's."""
         return self.ends[..., : self.K].transpose(0, 1, 3, 2)
 
+    def entropy(self) -> float:
+        """Of the blocks' shares of all visits, in nats."""
+        sizes = self.members[:, : self.K].sum(0, dtype=float) + 1e-9
+        return float(-np.average(np.log(sizes / sizes.sum()), weights=sizes))
+
+    def label_information(self) -> float:
+        """The nats by which the ties have narrowed the labels down: their description length."""
+        return max(float(self.sums[EVIDENCE] - self.sums[LOG_LIKELIHOOD]), 0.0)
+
     def pooled(self) -> "Tally":
         """All snapshots as one."""
         ends, members, volumes = self.ends.sum(0), self.members.mean(0), self.volumes.sum(0)

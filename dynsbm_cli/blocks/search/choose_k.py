@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.blocks.em import State
-from dynsbm_cli.blocks.model import EVIDENCE, LOG_LIKELIHOOD, Tally
+from dynsbm_cli.blocks.model import Tally
 from dynsbm_cli.blocks.search.merges import merge_down, merge_once
 from dynsbm_cli.blocks.search.starts import Anchor, best_anchor, tie_budget, whole_anchor
 from dynsbm_cli.network.network import Network
@@ -51,13 +51,12 @@ def _scores(tally: Tally, usual: float = 1.0, heavy: float = 1.0) -> np.ndarray:
     """
     directed, likelihoods, entropies = tally.ends.shape[1] == 2, [], []
     witnesses = tally.ends.sum() / 2 / heavy
-    label_length = max(tally.sums[EVIDENCE] - tally.sums[LOG_LIKELIHOOD], 0)
+    label_length = tally.label_information()
     tally, by_chance = tally.pooled(), tally.by_chance().pooled()
     while True:
         ends, expected = tally.ends.astype(float) + 1e-12, by_chance.ends.astype(float) + 1e-12
         likelihoods.append((ends * np.log(ends / expected)).sum() / 2)
-        sizes = tally.members[0, : tally.K].astype(float) + 1e-9
-        entropies.append(-np.average(np.log(sizes / sizes.sum()), weights=sizes))
+        entropies.append(tally.entropy())
         if tally.K == 1:
             break
         tally, names = merge_once(tally)

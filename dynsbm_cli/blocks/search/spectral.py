@@ -47,13 +47,15 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
     width = min(lanes(dimensions + 2), graph.N)
     basis = rng.standard_normal((graph.N, width), np.float32) / np.sqrt(total.sum())
     shift = 0.0
-    for _ in range(_POWER_STEPS):
+    for steps in range(1, _POWER_STEPS + 1):
         walked = walk(basis)
         basis *= np.float32(shift)
         walked -= basis
         basis, values = _orthonormal(walked, total)
         # Centring the unwanted eigenvalues on zero about doubles the speed of convergence.
         shift = (values[-1] + shift) / 2
+        if steps > 2 and (values[-1] / values[min(dimensions, width) - 1]) ** (steps - 1) < 0.05:
+            break
     # A vector counts by how far it stands out from the noise, which the last ones measure.
     standing = np.sqrt(values - 0.9 * values[-1]) / (values + shift) ** 0.25
     return basis[:, :dimensions] * standing[:dimensions].astype(np.float32)

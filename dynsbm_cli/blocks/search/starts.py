@@ -50,7 +50,7 @@ def tie_budget(network: Network) -> int:
 def best_anchor(network: Network, K: int, snapshot: int, rng: np.random.Generator) -> Anchor:
     """Widen the pool around `snapshot` for as long as its held-out ties are predicted better."""
     best = wider = _try_anchor(network, K, snapshot, 1, rng)
-    while len(wider.times) < network.T:
+    while len(wider.times) < network.T and not _decisive(network, best):
         wider = _try_anchor(network, K, snapshot, _WIDENING * len(wider.times), rng)
         if best.gain <= 0 or best.state.score <= 0:  # nothing has been found yet
             best = max(wider, best, key=lambda anchor: anchor.state.score)
@@ -59,6 +59,12 @@ def best_anchor(network: Network, K: int, snapshot: int, rng: np.random.Generato
         else:
             break
     return best
+
+
+def _decisive(network: Network, anchor: Anchor) -> bool:
+    """Whether nearly everyone is placed with next to no doubt, so that no pool could do better."""
+    tally = anchor.state.tally
+    return anchor.gain > 0 and tally.label_information() > 0.95 * network.N * tally.entropy()
 
 
 def _try_anchor(
