@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.blocks.smoother import filter_paths
+from dynsbm_cli.runtime.errors import InputError
 
 _STEP_VARIANCES = np.array([0, *np.logspace(-5, 0.5, 12)])
 _SERIES_CONSULTED = 128  # enough to choose one shared variance
@@ -19,6 +20,8 @@ class RatePaths(NamedTuple):
 
 def step_variance_of(chi: float | None) -> float | None:
     """The paper's penalty is χ = 1 / (2σ²)."""
+    if chi is not None and not np.isfinite(chi):
+        raise InputError(f"A penalty of {chi} is no number; give --chi1 and --chi2 from 0 up.")
     return None if chi is None else 1 / max(2 * chi, 1 / _FREE)
 
 

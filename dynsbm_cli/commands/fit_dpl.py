@@ -56,6 +56,7 @@ def fit_dpl(
         from dynsbm_cli.blocks.trajectories import smooth_trajectories
         from dynsbm_cli.network.limits import check_blocks
         from dynsbm_cli.report import blocks as words
+        from dynsbm_cli.runtime.memory import require_memory
         from dynsbm_cli.tables.results.blocks import fit_state, fit_tables, load_earlier
 
         model: dict[str, Any] = {"K": K, "label_memory": label_memory, "chi1": chi1, "chi2": chi2}
@@ -71,6 +72,9 @@ def fit_dpl(
         network = job.read(edges, reading)
         start = job.labels(init, network) if init and not run else None
         check_blocks(network, max(options.K or 0, start.K if start else 0) or None)
+        if posteriors:
+            size = 8 * network.active_counts.sum() * (options.K or 1)
+            require_memory(size, "Keeping every posterior", "leave out --posteriors")
         info: dict[str, Any] = {}
         with job.timed("read"):
             earlier = load_earlier(run, network) if run else None

@@ -47,6 +47,6 @@ def sweep_nodes(
                 work.staying, work.moving, steps, work.posterior, work.spare
             )
             tally.sums[LOG_LIKELIHOOD] += peaks + smoothed
-            choose_labels(shard, setting, model, work, found, tally, node, begin, end)
+            choose_labels(shard, setting, model, work, found, tally, node, begin, end, before)
             tally_habits(shard, setting, model, work, found, tally, node, begin, end)
         tally_ties(shard, setting, work, found, tally, node, begin, end)

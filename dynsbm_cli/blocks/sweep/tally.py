@@ -41,6 +41,7 @@ def choose_labels(
     node: int,
     begin: int,
     end: int,
+    before: int,
 ) -> None:
     """Each visit takes its likeliest label, which holds until the next visit."""
     posterior, K = work.posterior, model.log_affinity.shape[2]
@@ -54,7 +55,7 @@ def choose_labels(
         tally.sums[CHANGED] += found.labels[r, node] != best
         until = shard.visit_time[visit + 1] if visit + 1 < end else setting.last
         for held in range(r if s > 1 else 0, until - setting.first):
-            found.labels[held, node] = best
+            found.labels[held, node] = before if held < r and before >= 0 else best
         if len(found.confidence):
             found.confidence[r, node] = min(posterior[s, best], 1) * FULL_CONFIDENCE + 0.5
         if len(found.posteriors):
