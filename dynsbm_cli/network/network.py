@@ -74,9 +74,11 @@ class Network:
     def active(self) -> np.ndarray:
         """T × N: whether the node has a tie in the snapshot."""
         active = np.zeros((self.T, self.N), bool)
-        for handle in self.shards:
-            shard = handle.load()
+
+        def mark(shard: Shard) -> None:
             active[shard.visit_time, shard.visit_nodes()] = True
+
+        list(self.map_shards(mark, local=True))
         return active
 
 

@@ -43,11 +43,11 @@ Kept = np.ndarray | Spilled
 
 
 class Scratch:
-    """Keeps vectors. Its file has no name, so it vanishes however the process ends."""
+    """Keeps vectors. Its files have no names, so they vanish however the process ends."""
 
     def __init__(self) -> None:
         self._held = 0
-        self._file: IO[bytes] | None = None
+        self._own = threading.local()  # a file for each thread, since writers of one take turns
         self._lock = threading.Lock()
 
     def keep(self, vector: np.ndarray) -> Kept:
@@ -55,8 +55,10 @@ class Scratch:
             self._held += vector.nbytes
             if self._held <= MEMORY_BUDGET or not vector.size:
                 return vector
-            self._file = self._file or tempfile.TemporaryFile(prefix="dynsbm-")  # noqa: SIM115
-            offset = self._file.seek(-self._file.tell() % 64, 1)
-            self._file.write(np.ascontiguousarray(vector).data)
-            self._file.flush()
-            return Spilled(self._file, offset, vector.dtype, vector.size)
+        if not hasattr(self._own, "file"):
+            self._own.file = tempfile.TemporaryFile(prefix="dynsbm-")  # noqa: SIM115
+        file = self._own.file
+        offset = file.seek(-file.tell() % 64, 1)
+        file.write(np.ascontiguousarray(vector).data)
+        file.flush()
+        return Spilled(file, offset, vector.dtype, vector.size)

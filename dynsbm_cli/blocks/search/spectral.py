@@ -1,6 +1,7 @@
 """Spectral clustering with perturbation (Amini et al. 2013) of a network of one snapshot."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,9 +10,11 @@ from dynsbm_cli.blocks.model import lanes
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.runtime.tasks import map_tasks
 
 _PERTURBATION = 0.25  # weak ties between all pairs add this share of the mean degree to each node
 _POWER_STEPS = 8
+_CHUNK = 8192  # rows
 _FITTED_POINTS = 8000  # k-means learns its centres from so many nodes, or more for a large K
 
 
@@ -25,7 +28,8 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
     ways, cap = (0, INCOMING)[: 1 + graph.directed], np.float32(graph.weight_cap or 1)
 
     def average(vectors: np.ndarray, way: int, extra: float, degree: np.ndarray) -> np.ndarray:
-        everyone = np.full(graph.N, extra / graph.N, np.float32) @ vectors
+        each = np.full(graph.N, extra / graph.N, np.float32)
+        everyone = np.sum(_by_rows(lambda rows: each[rows] @ vectors[rows], graph.N), 0)
         means = np.empty_like(vectors)
         fill = partial(_average_neighbours, way, cap, vectors, everyone, degree, means)
         deque(graph.map_shards(fill, local=True), 0)  # each shard fills its own rows
@@ -45,13 +49,11 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
         return sum(both[1:], both[0])
 
     width = min(lanes(dimensions + 2), graph.N)
-    basis = rng.standard_normal((graph.N, width), np.float32) / np.sqrt(total.sum())
+    basis = rng.standard_normal((graph.N, width), np.float32)
+    basis /= np.sqrt(total.sum())
     shift = 0.0
     for steps in range(1, _POWER_STEPS + 1):
-        walked = walk(basis)
-        basis *= np.float32(shift)
-        walked -= basis
-        basis, values = _orthonormal(walked, total)
+        basis, values = _orthonormal(walk(basis), basis, np.float32(shift), total)
         # Centring the unwanted eigenvalues on zero about doubles the speed of convergence.
         shift = (values[-1] + shift) / 2
         if steps > 2 and (values[-1] / values[min(dimensions, width) - 1]) ** (steps - 1) < 0.05:
@@ -61,11 +63,26 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
     return basis[:, :dimensions] * standing[:dimensions].astype(np.float32)
 
 
-def _orthonormal(vectors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The left singular vectors and the singular values, largest first, with rows weighted."""
-    squares, rotation = np.linalg.eigh(((vectors.T * weights) @ vectors).astype(float))
+def _orthonormal(
+    walked: np.ndarray, basis: np.ndarray, shift: np.float32, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The left singular vectors and the singular values, largest first, of `walked` less `shift`
+    times `basis`, with rows weighted. Both are overwritten."""
+
+    def products(rows: slice) -> np.ndarray:
+        walked[rows] -= shift * basis[rows]
+        return ((walked[rows].T * weights[rows]) @ walked[rows]).astype(float)
+
+    squares, axes = np.linalg.eigh(sum(_by_rows(products, len(basis))))
     values = np.sqrt(np.maximum(squares[::-1], 1e-6 * squares[-1] + 1e-30))
-    return vectors @ (rotation[:, ::-1] / values).astype(np.float32), values
+    rotation = (axes[:, ::-1] / values).astype(np.float32)
+    _by_rows(lambda rows: np.matmul(walked[rows], rotation, out=basis[rows]), len(basis))
+    return basis, values
+
+
+def _by_rows(task: Callable[[slice], np.ndarray], N: int) -> list[np.ndarray]:
+    chunks = [slice(first, first + _CHUNK) for first in range(0, N, _CHUNK)]
+    return list(map_tasks(task, chunks, local=True))
 
 
 @kernel
@@ -103,8 +120,8 @@ def cluster(points: np.ndarray, K: int, rng: np.random.Generator) -> np.ndarray:
     for _ in range(10):
         members = (sample @ centres.T).argmax(1) == np.arange(K)[:, None]
         centres = _directions(members.astype(np.float32) @ sample)
-    chunks = np.array_split(points, len(points) // _FITTED_POINTS + 1)
-    return np.concatenate([(chunk @ centres.T).argmax(1) for chunk in chunks]).astype(np.int16)
+    nearest = _by_rows(lambda rows: (points[rows] @ centres.T).argmax(1), len(points))
+    return np.concatenate(nearest).astype(np.int16)
 
 
 def _directions(points: np.ndarray) -> np.ndarray:

@@ -138,7 +138,7 @@ class _Parquet:
         names = [self._names[position] for position in positions]
         stored = [name for name in dict.fromkeys(names) if name not in self._partitions]
         with reading(self.name):
-            for batch in self.file.iter_batches(rows, columns=stored, use_threads=False):
+            for batch in self.file.iter_batches(rows, columns=stored):
                 yield [self._plain(batch, name) for name in names]
 
     def _plain(self, batch: pa.RecordBatch, name: str) -> pa.Array:

@@ -15,6 +15,7 @@ from dynsbm_cli.blocks.trajectories import Trajectories, flows, moves, partners
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.network.nodes import node_columns
+from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.tables.run import Rows, Run
 from dynsbm_cli.tables.schema import BLOCKS, LABELS, NODES, SIZES, TRANSITIONS
 
@@ -56,18 +57,21 @@ def labels_table(
     """`probability` is T × N floats, or a fit's 16-bit confidence; given labels have none."""
     shown, times = network.active().ravel(), network.timeline.times
     labels = grouping.labels.ravel()
-    for first in range(0, len(shown), _BATCH):
+
+    def rows(first: int) -> pa.Table:
         batch = slice(first, first + _BATCH)
         cells = first + np.flatnonzero(shown[batch] & (labels[batch] >= 0))
         snapshots, nodes = np.divmod(cells, network.N)
         chance = np.ones(len(cells)) if probability is None else probability.ravel()[cells]
         scale = FULL_CONFIDENCE if chance.dtype == np.uint16 else 1
-        yield LABELS(
+        return LABELS(
             **node_columns(network, nodes),
             time=take(times, snapshots),
             label=take(grouping.names, labels[cells]),
             probability=pa.array(chance.astype(np.float32) / np.float32(scale)),
         )
+
+    return map_tasks(rows, range(0, len(shown), _BATCH), local=True)
 
 
 def _posteriors(network: Network, part: Posteriors) -> pa.Table:
