@@ -27,12 +27,14 @@ def merge_losses(tally: Tally) -> np.ndarray:
     return loss
 
 
-def merge_once(tally: Tally) -> tuple[Tally, np.ndarray]:
-    """The tally after the cheapest merge, and each label's new name."""
-    K, losses = tally.K, merge_losses(tally)
-    kept, gone = sorted(divmod(int(losses.argmin()), K))
-    names = np.arange(K) - (np.arange(K) > gone)
-    names[gone] = kept
+def merge_once(tally: Tally, pairs: int = 1) -> tuple[Tally, np.ndarray]:
+    """The tally after the cheapest merges that share no block, and each label's new name."""
+    losses, names = merge_losses(tally), np.arange(tally.K)
+    for _ in range(pairs):
+        pair = sorted(divmod(int(losses.argmin()), tally.K))
+        names[pair] = pair[0]
+        losses[pair] = losses[:, pair] = np.inf
+    names = np.unique(names, return_inverse=True)[1]
     return tally.renamed(names), names
 
 
@@ -42,7 +44,7 @@ def merge_down(state: State, K: int, pooled: bool = False) -> State:
         return state
     tally, names = state.tally.pooled() if pooled else state.tally, np.arange(state.K)
     while tally.K > K:
-        tally, renamed = merge_once(tally)
+        tally, renamed = merge_once(tally, max((tally.K - K) // 8, 1))  # a round costs K³
         names = renamed[names]
     labels, tally = rename(state.labels, names), state.tally.renamed(names)
     return replace(state, labels=labels, tally=tally, stopped=LIMITED)
