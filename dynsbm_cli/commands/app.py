@@ -50,9 +50,10 @@ class _Command(TyperCommand):
         """One section for each help panel."""
         sections = defaultdict(list)
         for parameter in self.get_params(ctx):
-            unnamed = "Arguments" if parameter.param_type_name == "argument" else "Help"
-            if record := parameter.get_help_record(ctx):
-                sections[getattr(parameter, "rich_help_panel", None) or unnamed].append(record)
+            if parameter.param_type_name == "argument":
+                sections["Arguments"].append((parameter.metavar, parameter.help))  # type: ignore[attr-defined]
+            elif record := parameter.get_help_record(ctx):
+                sections[getattr(parameter, "rich_help_panel", None) or "Help"].append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)

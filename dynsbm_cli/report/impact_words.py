@@ -148,7 +148,7 @@ class Narrator:
 
     def _cycle(self) -> list[str]:
         season = self.plan.season
-        return [f"A cycle of {season:g} windows is allowed for."] if season else []
+        return [f"A cycle of {round(season, 1):g} windows is allowed for."] if season else []
 
     def _change(self, change: Change) -> str:
         one, other = (self._name(max(block, 0)) for block in (change.block_from, change.block_to))

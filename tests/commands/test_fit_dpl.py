@@ -147,3 +147,28 @@ def test_real_groups_are_found(dynsbm, shared, edges, options, least):
     dynsbm("fit-dpl", edges, *options, "-o", "run")
     assert nmi(dynsbm, "run", edges.parent / "truth.parquet") > least
     assert json.loads((dynsbm.folder / "run/run.json").read_text())["fit"]["converged"]
+
+
+def test_a_stray_date_makes_no_moves(dynsbm):
+    rows = dynsbm(
+        "simulate", "--nodes", 200, "--K", 2, "--switch-rate", 0, "--window", "1w", "-o", "-"
+    )
+    log = rows.stdout + "".join(f"{node},{node + 1},1979-12-31\n" for node in range(0, 20, 2))
+    summary = dynsbm("fit-dpl", "-", "--K", 2, "--window", "1w", "-o", "run", stdin=log.encode())
+    assert "1 stray snapshot" in summary.stderr
+    assert columns(dynsbm.folder / "run", "nodes")["moves"].sum() == 0
+
+
+def test_a_run_given_as_labels_brings_its_windows(dynsbm, planted):
+    edges = planted / "planted/edges.parquet"
+    dynsbm("fit-dpl", edges, "--K", 3, "--window", 2, "-o", "wide")
+    dynsbm("changes", edges, "--labels", "wide", "-o", "changes")
+    assert table(dynsbm.folder / "changes", "snapshots") == table(
+        dynsbm.folder / "wide", "snapshots"
+    )
+    assert table(dynsbm.folder / "changes", "snapshots").num_rows == 10
+
+
+def test_a_penalty_must_be_a_number(dynsbm, planted):
+    edges = planted / "planted/edges.parquet"
+    assert "--chi2" in dynsbm("fit-dpl", edges, "--K", 3, "--chi2", "nan", status=2).stderr
