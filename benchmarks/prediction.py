@@ -4,10 +4,10 @@ Positives are its ties among nodes seen earlier. Negatives are the untied pairs 
 ("all"), or only of those that have a tie in the last snapshot ("active"), sampled if many.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
+from common import command_line, print_table
 from scipy.sparse import csr_array, diags_array
 
 from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
@@ -74,19 +74,16 @@ def rows(past, ties, predictor):
         yield [f"{len(new):,} ({new.sum():,})", among, *(f"{value:.3f}" for value in every + fresh)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    data = parser.parse_args().shared / "data"
-    print("| data | ties (new) | negatives | `predict` | tied before | Adamic-Adar ", end="")
-    print("| new: `predict` | new: Adamic-Adar |\n" + "|---" * 8 + "|")
+def all_rows(data):
     for file, window, K in CASES:
         network, _ = read_network([data / file], ReadOptions(window=window))
         past, ties = held_out(network, network.T - 1)
         predictor = learn_predictor(past, fit_blocks(past, FitOptions(K)).grouping)
         for row in rows(past, ties, predictor):
-            print(f"| {Path(file).parent}, {window} | {' | '.join(row)} |", flush=True)
+            yield f"{Path(file).parent}, {window}", *row
 
 
 if __name__ == "__main__":
-    main()
+    header = ["data", "ties (new)", "negatives", "`predict`", "tied before", "Adamic-Adar"]
+    header += ["new: `predict`", "new: Adamic-Adar"]
+    print_table(header, all_rows(command_line(__doc__).shared / "data"))

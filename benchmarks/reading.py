@@ -1,10 +1,9 @@
-"""Time the reader beside a bare Arrow read of the same columns as text.
+"""Wall (and CPU) seconds of the reader, beside a bare Arrow read of the same columns as text.
 
 "Read" is everything up to checked, coded rows: finding the dialect and the columns, parsing,
 checking ids and times, and numbering text ids. "Network" adds the windows and the index.
 """
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from common import command_line, print_table
 from pyarrow import csv
 
 from dynsbm_cli.runtime.tasks import workers
@@ -68,24 +68,13 @@ def measure(name, table, folder, repeats):
         lambda: read_network([parquet], ReadOptions()),
     )
     cells = [bare, read, read / bare, from_text, from_parquet]
-    print(f"| {name} | {' | '.join(f'{wall:.2f} ({cpu:.2f})' for wall, cpu in cells)} |")
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--nodes", type=int, default=20_000)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=3)
-    given = parser.parse_args()
-    pa.set_cpu_count(given.threads)
-    print(f"{given.rows:,} rows, {given.nodes:,} nodes, {given.threads} threads; wall (CPU) s\n")
-    print("| input | bare Arrow | read | ratio | network from CSV | network from Parquet |")
-    print("|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, workers(given.threads):
-        for name, table in tables(given.rows, given.nodes):
-            measure(name, table, Path(folder), given.repeats)
+    return name, *(f"{wall:.2f} ({cpu:.2f})" for wall, cpu in cells)
 
 
 if __name__ == "__main__":
-    main()
+    given = command_line(__doc__, rows=10_000_000, nodes=20_000, threads=2, repeats=5)
+    pa.set_cpu_count(given.threads)
+    header = ["input", "bare Arrow", "read", "ratio", "network from CSV", "network from Parquet"]
+    with tempfile.TemporaryDirectory() as folder, workers(given.threads):
+        inputs = tables(given.rows, given.nodes)
+        print_table(header, (measure(*each, Path(folder), given.repeats) for each in inputs))

@@ -1,7 +1,7 @@
 """Whole-process time and peak memory of every command, with a warm compile cache.
 
-`--parts` picks from: peers, commands, shapes, large (about ten minutes) and huge (about fifteen,
-and 30 GB of disk). Peers are left out where the yardsticks' folder is missing.
+`--parts` picks from: peers, commands, events, shapes, large (about a quarter of an hour) and huge
+(as long, and 30 GB of disk). Without the yardsticks' folder, only commands, shapes and huge run.
 """
 
 import json
@@ -140,6 +140,20 @@ def commands():
         print(python(script, "--shared", GIVEN.shared, "--most-clusters", 0).output.decode())
 
 
+def events():
+    """`impact` and `resample` beside the fit that they start with."""
+
+    def rows():
+        for case, K in {"jump": 2, "synth8000": 30}.items():
+            edges = planted(case)
+            asked = edges, "--K", K, "--at", 20, "-o", WORK / "out", "--threads", 2
+            costs = [best(fit, edges, K), best(dynsbm, "impact", *asked)]
+            bands = [dynsbm("resample", *asked, "--J", J) for J in (40, 200) if K == 2]
+            yield f"{case}, K = {K}", *map(shown, costs), "; ".join(map(shown, bands))
+
+    print_table(["case", "`fit-dpl`", "`impact`", "`resample`, J = 40; 200"], rows())
+
+
 def shapes():
     def rows():
         for name, (K, *options) in SHAPES.items():
@@ -177,8 +191,10 @@ def huge():
 
 
 if __name__ == "__main__":
-    GIVEN = command_line(__doc__, parts="peers,commands,shapes", repeats=3)
+    GIVEN = command_line(__doc__, parts="peers,commands,events,shapes", repeats=3)
     with tempfile.TemporaryDirectory() as name:
         WORK = Path(name)
-        for part in GIVEN.parts.split(","):
-            {job.__name__: job for job in (peers, commands, shapes, large, huge)}[part]()
+        planting = (peers, events, large) if GIVEN.shared.exists() else ()
+        for part in (*planting[:1], commands, *planting[1:], shapes, huge):
+            if part.__name__ in GIVEN.parts.split(","):
+                part()

@@ -1,7 +1,7 @@
 """Whole-process times of `thergm`: beside ergmx on statnet's sim500, and on planted panels.
 
-Needs `pip install ergmx igraph`. The Monte Carlo error is the spread of the estimates over seeds,
-as a share of their standard errors.
+Needs the `bench` extra. The Monte Carlo error is the spread of the estimates over seeds, as a
+share of their standard errors.
 """
 
 import json
