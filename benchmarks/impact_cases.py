@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
-from dynsbm_cli.blocks.relabel import match
 from dynsbm_cli.blocks.simulate import draw_ties
+from dynsbm_cli.evaluate.matching import match
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Grouping, Network
 from dynsbm_cli.tables.options import ReadOptions

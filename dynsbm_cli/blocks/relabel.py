@@ -11,8 +11,6 @@ import numpy as np
 
 from dynsbm_cli.evaluate.matching import Overlap, match, match_cells, overlap_of, overlap_of_labels
 
-__all__ = ["Posterior", "align_labels", "align_posteriors", "match", "renaming_to"]
-
 _MEMORY = np.array([1.0, 0.5, 0.25])  # the weight of a node's last label, the one before, ...
 _FLOOR = 1e-6  # stands for probabilities too small to have been kept
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -63,10 +64,16 @@ def _compile(function: Function, inline: str, **extra: Any) -> Function:
 
 @cache
 def _fingerprint(folder: Path) -> str:
-    """Numba misses edits to a callee in another file, so a folder's kernels expire together."""
+    """Numba misses edits to callees and constants in other files. So a folder's kernels expire
+    together, with any file of theirs or any that those import from."""
     sources = [path.read_bytes() for path in sorted(folder.rglob("*.py"))]
     kernels = b"".join(source for source in sources if b"kernel\ndef " in source)
-    return f"{folder.name}-{hashlib.sha256(kernels).hexdigest()[:12]}"
+    digest = hashlib.sha256(kernels)
+    for module in sorted(set(re.findall(rb"^from dynsbm_cli\.([\w.]+) ", kernels, re.MULTILINE))):
+        path = folder.parent.joinpath(*module.decode().split(".")).with_suffix(".py")
+        if path.exists():
+            digest.update(path.read_bytes())
+    return f"{folder.name}-{digest.hexdigest()[:12]}"
 
 
 @cache

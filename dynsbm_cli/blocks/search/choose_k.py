@@ -64,9 +64,8 @@ def _scores(tally: Tally, usual: float = 1.0, heavy: float = 1.0) -> np.ndarray:
     K = np.arange(len(likelihoods), 0, -1)
     labels = label_length * np.array(entropies) / max(entropies[0], 1e-9)
     rates = (K - 1) ** 2 if directed else K * (K - 1) / 2
-    return ((np.array(likelihoods) - usual * labels) / heavy - rates * np.log1p(witnesses) / 2)[
-        ::-1
-    ]
+    scores = (np.array(likelihoods) - usual * labels) / heavy - rates * np.log1p(witnesses) / 2
+    return scores[::-1]
 
 
 def _repetition(network: Network, tally: Tally) -> tuple[float, float]:

@@ -3,9 +3,7 @@
 import numpy as np
 from numpy import float32, uint64
 
-from dynsbm_cli.blocks.model import (
-    Model,
-)
+from dynsbm_cli.blocks.model import Model
 from dynsbm_cli.blocks.sweep.arrays import GAP, IN, OUT, SQUARE, TEMPER, Setting, Work
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, Shard
 from dynsbm_cli.runtime.jit import bare_kernel, inline_kernel

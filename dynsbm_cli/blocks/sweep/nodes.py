@@ -2,11 +2,7 @@
 
 import numpy as np
 
-from dynsbm_cli.blocks.model import (
-    LOG_LIKELIHOOD,
-    Model,
-    Tally,
-)
+from dynsbm_cli.blocks.model import LOG_LIKELIHOOD, Model, Tally
 from dynsbm_cli.blocks.sweep.arrays import Findings, Setting, Work
 from dynsbm_cli.blocks.sweep.chain import forward_backward
 from dynsbm_cli.blocks.sweep.evidence import add_evidence, hear_ties, link_visits
