@@ -18,11 +18,13 @@ from dynsbm_cli.blocks.model import (
 from dynsbm_cli.blocks.sweep.shards import Posteriors, count, sweep
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.progress import track
+from dynsbm_cli.runtime.seeds import generator
 
 SETTLED = "labels settled"
 LEVELLED = "objective stopped improving"
 LIMITED = "iteration limit"
 
+_SWING = 0.01  # if this share of the labels goes on changing, they are swinging back and forth
 _LEARNING_SWEEPS = 6  # after these, trust in ties is held, so that scores can level off
 
 
@@ -80,9 +82,11 @@ def settle(
     Given `chance_repeats`, how much ties count is learnt too. Scores compare only at equal trust.
     """
     visits = network.active_counts[state.times.start : state.times.stop].sum()
-    best, stalls = -np.inf, 0
+    best, stalls, changed, swinging = -np.inf, 0, np.inf, False
     for number in track(range(limit), "Sweeping"):
-        before, state = state.habits, step(network, state)
+        before, state = state.habits, (_damped_step if swinging else step)(network, state)
+        swinging |= state.tally.sums[CHANGED] > max(0.7 * changed, _SWING * visits)
+        changed = state.tally.sums[CHANGED]
         if between:
             state = between(network, state)
         if chance_repeats is not None and number < _LEARNING_SWEEPS:
@@ -97,6 +101,16 @@ def settle(
             return replace(state, stopped=LEVELLED)
         best = max(best, state.score)
     return replace(state, stopped=LIMITED)
+
+
+def _damped_step(network: Network, state: State) -> State:
+    """A third of the nodes keep their labels: two that follow each other would swap for ever."""
+    held = np.flatnonzero(generator(state.sweeps, "held").random(network.N) < 1 / 3)
+    labels = state.labels[state.times.start : state.times.stop]
+    before = labels[:, held]
+    state = step(network, state)
+    labels[:, held] = before
+    return state
 
 
 def _alike(before: Habits, after: Habits, visits: int) -> bool:

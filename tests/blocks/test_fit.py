@@ -136,3 +136,14 @@ def test_a_start_is_aligned_and_completed():
     start = np.array([np.append(rng.permutation(4), -1)[row] for row in truth], np.int16)
     start[:, ::3] = -1
     assert nmi(truth, fit_blocks(network, FitOptions(None), start).labels) > 0.98
+
+
+def test_two_nodes_that_tie_only_to_each_other_end_in_one_block():
+    """Started apart, each takes the other's label at every sweep."""
+    network, truth = planted(K=2, switch_rate=0)
+    snapshot, pair = np.divmod(np.arange(24 * 200), 200)
+    couples = 600 + 2 * pair, 601 + 2 * pair, snapshot
+    joined = network_of(Ties(*map(np.append, network.ties()[:3], couples)), 1000, 24)
+    start = np.hstack([truth, np.tile([0, 1], (24, 200))]).astype(np.int16)
+    labels = fit_blocks(joined, FitOptions(2), start).labels
+    assert (labels[:, 600::2] == labels[:, 601::2]).mean() > 0.9
