@@ -35,6 +35,16 @@ time, node = np.divmod(np.arange(1_000_000), 100_000)
 hub = pa.table([np.full(len(node), 100_000), node, time + 1], schema=edges.schema)
 pq.write_table(pa.concat_tables([edges, hub]), sys.argv[1])
 """
+SHUFFLE_AS_TEXT = """
+import sys, numpy as np, pyarrow as pa, pyarrow.csv, pyarrow.parquet as pq
+edges, names = pq.read_table(sys.argv[1]), pa.array([f"user{n:07}" for n in range(1_000_000)])
+source, target, time = (column.to_numpy() for column in edges.columns)
+schema = pa.schema({"source": pa.string(), "target": pa.string(), "time": pa.int32()})
+with pyarrow.csv.CSVWriter(sys.argv[2], schema) as writer:
+    for rows in np.array_split(np.random.default_rng(0).permutation(len(time)), 100):
+        columns = [names.take(source[rows]), names.take(target[rows]), time[rows]]
+        writer.write_table(pa.table(columns, schema=schema))
+"""
 
 
 def best(job, *arguments, repeats=None):
@@ -175,6 +185,9 @@ def shapes():
 
 def large():
     edges = planted("large")
+    python("-c", SHUFFLE_AS_TEXT, edges, WORK / "shuffled.csv")
+    others = fit(WORK / "shuffled.csv", 30), fit(edges, 30, "--scheduler", "local")
+    print_table(["shuffled CSV, text ids", "`--scheduler local`"], [map(shown, others)])
     one, two = fit(edges, 30, threads=1), best(fit, edges, 30, repeats=2)
     row = shown(two), nmi(edges), shown(one), *beside_networkit(edges, two, 1)
     print_table(["2 threads", "NMI", "1 thread", "NetworKit PLM", "ratio"], [row])

@@ -58,5 +58,6 @@ if __name__ == "__main__":
         rows = beside_ergmx(given.shared / "data/tergm/sim500", Path(name, "run"), given.seeds)
         print_table(["sim500", *costs, "Monte Carlo error"], rows)
         sizes = [K for K in (3, 10, 100) if given.most_clusters >= K]
-        rows = (both_stages(given.shared, Path(name, str(K)), K) for K in sizes)
-        print_table(["both stages, T = 5", *costs], rows)
+        if sizes:
+            rows = (both_stages(given.shared, Path(name, str(K)), K) for K in sizes)
+            print_table(["both stages, T = 5", *costs], rows)
