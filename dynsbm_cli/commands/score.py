@@ -23,9 +23,7 @@ def score(
     ] = None,
     edges: Annotated[
         list[Path] | None,
-        option(
-            "Against", "The ties, for modularity; only nodes with a tie count.", metavar="EDGES"
-        ),
+        option("Against", "The ties, for modularity; only nodes with a tie count.", metavar="FILE"),
     ] = None,
 ) -> None:
     """Score labels against known ones, and against the ties.

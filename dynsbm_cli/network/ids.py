@@ -51,7 +51,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 
 def tidy(text: pa.Array) -> pa.Array:
-    """Trimmed, in composed Unicode."""
+    """Trimmed, in composed Unicode, with plain spaces for the no-break ones of copied text."""
     offsets, data = text_buffers(text)
     if data[offsets[0] : offsets[-1]].max(initial=0) < 128 and _is_trimmed(offsets, data):
         return text
@@ -62,7 +62,8 @@ def tidy(text: pa.Array) -> pa.Array:
     if not accented.true_count:
         return text
     distinct = text.filter(accented).dictionary_encode()
-    composed = [unicodedata.normalize("NFC", word) for word in distinct.dictionary.to_pylist()]
+    words = pc.replace_substring(distinct.dictionary, "\N{NO-BREAK SPACE}", " ").to_pylist()
+    composed = [unicodedata.normalize("NFC", word) for word in words]
     return pc.replace_with_mask(
         text, accented, pa.array(composed, text.type).take(distinct.indices)
     )

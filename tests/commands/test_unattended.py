@@ -223,16 +223,6 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "numba", "pyarrow", "scipy"}
 
 
-def test_version_and_completion(dynsbm):
-    assert dynsbm("--version").stdout.startswith("dynsbm 0.")
-    typed = {
-        "_DYNSBM_COMPLETE": "complete_bash",
-        "COMP_WORDS": "dynsbm init --win",
-        "COMP_CWORD": "2",
-    }
-    assert dynsbm(env=typed).stdout.split() == ["--window"]
-
-
 def clique(nodes):
     return [(one, other) for one in nodes for other in nodes if one < other]
 

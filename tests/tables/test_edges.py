@@ -82,6 +82,7 @@ FORMS = {
     "utf-16": text().encode("utf-16"),
     "windows-1252": text().encode("cp1252"),
     "decomposed": unicodedata.normalize("NFD", text(rows=ROWS[:2])) + text(head="", rows=ROWS[2:]),
+    "no-break space": text().replace(" ", "\N{NO-BREAK SPACE}", 1),
     "gzip": gzip.compress(text().encode(), mtime=0),
     "zstd": pa.compress(text().encode(), "zstd", asbytes=True),
     "parquet dictionaries": {
