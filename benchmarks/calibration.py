@@ -201,7 +201,10 @@ def bands(seeds, shared):
     cases = {"`jump`, 500 nodes": Planted(shared, "jump", 500)}
     names = "small counts", "ties that persist", "shared swings, lasting"
     for name, case in (cases | {name: NO_EVENT[name] for name in names}).items():
-        _band_rows(name, [bands_covered(s, (s.event,), 39) for s in map(case, seeds(30))])
+        samples = map(case, seeds(100))
+        _band_rows(
+            name, [bands_covered(s, (s.event,), 39) | bands_covered(s, (), 39) for s in samples]
+        )
 
 
 def full_bands(seeds, shared):

@@ -72,7 +72,15 @@ class Case:
         ties = draw_ties(labels, theta, rates, self.survival, rng, self.directed)
         network = network_of(ties, self.nodes, T, self.directed)
         grouping = Grouping(labels, pa.array(range(self.K)), fitted=False)
-        return Sample(network, grouping, self.before, -np.expm1(-rates), -np.expm1(-without))
+        return Sample(network, grouping, self.before, self._density(rates), self._density(without))
+
+    def _density(self, rates):
+        """A fresh draw that lands on a surviving tie adds nothing, so lasting ties are fewer."""
+        p = -np.expm1(-rates)
+        for t in range(1, len(p)):
+            survival = np.minimum(self.survival, rates[t] / rates[t - 1])
+            p[t] = 1 - (1 - survival * p[t - 1]) * np.exp(survival * rates[t - 1] - rates[t])
+        return p
 
     def _labels(self, rng, T):
         labels = np.tile(np.arange(self.nodes, dtype=np.int16) % self.K, (T, 1))
