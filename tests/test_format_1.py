@@ -27,7 +27,8 @@ def test_a_fit_resumes_from_where_it_ended(dynsbm):
     shutil.copytree(RUNS / "fit-dpl", dynsbm.folder / "run")
     summary = dynsbm("fit-dpl", EDGES, "--resume", "run").stderr
     resumed = json.loads((dynsbm.folder / "run/run.json").read_text())["resumed"]
-    assert "refitting from 1:" not in summary
+    assert "Resumed, refitting from 2024-" in summary
+    assert "refitting from 2024-01-01:" not in summary  # the first snapshot
     assert resumed["revised"] < resumed["past_labels"] / 50
 
 
