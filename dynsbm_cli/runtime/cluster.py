@@ -83,13 +83,14 @@ class Cluster:
             try:
                 if shared is None:
                     self._find_workers()
-                    [shared] = self._client.scatter([task], broadcast=True, hash=False)
+                    # The others fetch it: a broadcast never ends if a worker dies during it.
+                    shared = self._place(task, next(iter(self._threads)))
                 waiting += islice(remaining, max(2 * sum(self._threads.values()) - len(waiting), 0))
                 if not waiting:
                     return
                 while len(futures) < len(waiting):
                     futures.append(self._submit(shared, waiting[len(futures)]))
-                result = futures[0].result()
+                result = self._result(futures[0])
             except _LOST as error:
                 shared, failures = None, failures + 1
                 futures.clear()
@@ -106,11 +107,27 @@ class Cluster:
         worker, placed = self._residents.get(item, ("", None)) if resident else ("", None)
         if placed is None or worker not in self._threads or placed.status != "finished":
             worker = list(self._threads)[next(self._turn) % len(self._threads)]
-            [placed] = self._client.scatter([item], [worker], hash=False, timeout=_CONNECT_SECONDS)
+            placed = self._place(item, worker)
             if resident:
                 self._residents[item] = worker, placed
         pinned = [worker] if resident else None
         return self._client.submit(_call, task, placed, workers=pinned, pure=False)
+
+    def _place(self, value: Any, worker: str) -> Future:
+        try:
+            return self._client.scatter([value], [worker], hash=False, timeout=_CONNECT_SECONDS)[0]
+        except KeyError:  # how the scheduler says that the worker is gone
+            raise ConnectionError("a worker was lost") from None
+
+    def _result(self, future: Future) -> Any:
+        """A task pinned to a lost worker would wait for it to come back."""
+        while not future.done():
+            try:
+                return future.result(timeout=_CONNECT_SECONDS)
+            except TimeoutError:
+                if self._threads.keys() - self._client.nthreads().keys():
+                    raise ConnectionError("a worker was lost") from None
+        return future.result()
 
 
 def _call(task: Callable[[Any], Any], item: Any) -> Any:
