@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from common import print_table
 
 from dynsbm_cli.blocks.simulate import draw_ties
 
@@ -10,8 +11,7 @@ CASES = [(8000, 2, 30, 0.0), (8000, 30, 30, 0.0), (8000, 2, 30, 0.8), (300_000, 
 DEGREE = 23
 
 
-def main():
-    print("| nodes | K | survival | ties | ns per tie |\n" + "|---" * 5 + "|")
+def rows():
     rng = np.random.default_rng(0)
     for N, K, T, survival in CASES:
         labels = np.tile(rng.integers(K, size=N, dtype=np.int16), (T, 1))
@@ -22,8 +22,8 @@ def main():
             began = time.process_time()
             ties = len(draw_ties(labels, theta, rates, survival, rng).source)
             seconds.append(time.process_time() - began)
-        print(f"| {N:,} | {K} | {survival} | {ties:,} | {min(seconds) / ties * 1e9:.0f} |")
+        yield f"{N:,}", K, survival, f"{ties:,}", f"{min(seconds) / ties * 1e9:.0f}"
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["nodes", "K", "survival", "ties", "ns per tie"], rows())

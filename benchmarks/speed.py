@@ -207,7 +207,7 @@ if __name__ == "__main__":
     GIVEN = command_line(__doc__, parts="peers,commands,events,shapes", repeats=3)
     with tempfile.TemporaryDirectory() as name:
         WORK = Path(name)
-        planting = (peers, events, large) if GIVEN.shared.exists() else ()
-        for part in (*planting[:1], commands, *planting[1:], shapes, huge):
-            if part.__name__ in GIVEN.parts.split(","):
-                part()
+        parts = {part.__name__: part for part in (peers, commands, events, shapes, large, huge)}
+        for asked in GIVEN.parts.split(","):
+            if GIVEN.shared.exists() or parts[asked] not in (peers, events, large):
+                parts[asked]()
