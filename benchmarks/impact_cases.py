@@ -13,7 +13,8 @@ from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
 from dynsbm_cli.blocks.simulate import draw_ties
 from dynsbm_cli.evaluate.matching import match
 from dynsbm_cli.network.build import network_of
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.edges import read_network
 from dynsbm_cli.tables.reading.labels import read_grouping
@@ -32,7 +33,7 @@ class Sample(NamedTuple):
         labels = fit_blocks(self.network, FitOptions(K)).labels
         cells = labels.astype(int) * K + self.grouping.labels % K
         names = match(np.bincount(cells.ravel(), minlength=K * K).reshape(K, K))
-        grouping = Grouping(names[labels].astype(np.int16), pa.array(range(K)), fitted=True)
+        grouping = Grouping.of_grid(names[labels].astype(np.int16), pa.array(range(K)), fitted=True)
         return self._replace(grouping=grouping)
 
 
@@ -71,7 +72,7 @@ class Case:
             theta[absent[:, None] & (labels == self.K - 1)] = 0
         ties = draw_ties(labels, theta, rates, self.survival, rng, self.directed)
         network = network_of(ties, self.nodes, T, self.directed)
-        grouping = Grouping(labels, pa.array(range(self.K)), fitted=False)
+        grouping = Grouping.of_grid(labels, pa.array(range(self.K)), fitted=False)
         return Sample(network, grouping, self.before, self._density(rates), self._density(without))
 
     def _density(self, rates):

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dynsbm_cli.network.build import network_of
-from dynsbm_cli.network.network import Grouping, Ties
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Ties
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.edges import read_network
 
@@ -54,7 +55,7 @@ def planted(shared, pace, contrast, seed, size=100, gwesp=0.4):
 
 
 def grouping_of(labels):
-    return Grouping(labels.astype(np.int16), pa.array(np.arange(labels.max() + 1)), False)
+    return Grouping.of_grid(labels.astype(np.int16), pa.array(np.arange(labels.max() + 1)), False)
 
 
 def panel_network(snapshots, directed=False, **more):

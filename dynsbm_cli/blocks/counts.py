@@ -58,15 +58,15 @@ def _count_shard(
 def _count(
     shard: Shard, labels: np.ndarray, cap: float, ends: np.ndarray, active: np.ndarray
 ) -> None:
-    first_node, node_start, visit_time, visit_start, ties, weights = shard
+    first_node, node_start, snapshot_of, tie_start, ties, weights = shard
     for node in range(len(node_start) - 1):
-        for visit in range(node_start[node], node_start[node + 1]):
-            t = visit_time[visit]
+        for node_time in range(node_start[node], node_start[node + 1]):
+            t = snapshot_of[node_time]
             own = labels[t, first_node + node]
             if own < 0:
                 continue
             active[t, own] += 1
-            for tie in range(visit_start[visit], visit_start[visit + 1]):
+            for tie in range(tie_start[node_time], tie_start[node_time + 1]):
                 word = ties[tie]
                 other = labels[t, word >> FLAG_BITS]
                 if other >= 0 and not word & INCOMING:

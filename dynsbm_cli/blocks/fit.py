@@ -16,7 +16,8 @@ from dynsbm_cli.blocks.search.merges import merge_down, names_like, rename
 from dynsbm_cli.blocks.search.sides import paired, unpaired
 from dynsbm_cli.blocks.search.spread import place_unreached, spread
 from dynsbm_cli.blocks.sweep.shards import Posteriors
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.pooling import degrees
 from dynsbm_cli.runtime.seeds import generator
 
@@ -43,7 +44,7 @@ class FitOptions:
 class BlockFit:
     K: int
     labels: np.ndarray  # T × N int16
-    confidence: np.ndarray  # T × N: each visit's probability, out of FULL_CONFIDENCE
+    confidence: np.ndarray  # T × N: each node-time's probability, out of FULL_CONFIDENCE
     counts: BlockCounts
     theta: np.ndarray  # N: the degree parameters, with mean 1
     habits: Habits
@@ -55,7 +56,7 @@ class BlockFit:
 
     @property
     def grouping(self) -> Grouping:
-        return Grouping(self.labels, pa.array(np.arange(self.K)), fitted=True)
+        return Grouping.of_grid(self.labels, pa.array(np.arange(self.K)), fitted=True)
 
     @property
     def converged(self) -> bool:

@@ -58,18 +58,18 @@ def _chance_repeats(network: Network) -> float:
 
 
 def _repeats(shard: Shard) -> tuple[np.ndarray, int]:
-    products = np.zeros(shard.visit_time.max(initial=0) + 1)
+    products = np.zeros(shard.snapshot_of.max(initial=0) + 1)
     return products, _degree_products(shard, products)
 
 
 @kernel
 def _degree_products(shard: Shard, products: np.ndarray) -> int:
     """Add up each visit's degree times that in the snapshot before, and count the kept ties."""
-    _, node_start, visit_time, start, ties, _ = shard
+    _, node_start, snapshot_of, start, ties, _ = shard
     for node in range(len(node_start) - 1):
         for v in range(node_start[node] + 1, node_start[node + 1]):
-            if visit_time[v] == visit_time[v - 1] + 1:
-                products[visit_time[v]] += (start[v + 1] - start[v]) * (start[v] - start[v - 1])
+            if snapshot_of[v] == snapshot_of[v - 1] + 1:
+                products[snapshot_of[v]] += (start[v + 1] - start[v]) * (start[v] - start[v - 1])
     kept = 0
     for tie in range(len(ties)):
         kept += ties[tie] & KEPT
@@ -95,6 +95,6 @@ def _weight_sums(T: int, cap: float, shard: Shard) -> np.ndarray:
     """3 × T: the weights, their squares, and the squares of their sums for each node."""
     weights = np.minimum(shard.weights, cap, dtype=float)
     degree, square = (
-        np.diff(np.append(0, np.cumsum(x))[shard.visit_start]) for x in (weights, weights**2)
+        np.diff(np.append(0, np.cumsum(x))[shard.tie_start]) for x in (weights, weights**2)
     )
-    return np.array([np.bincount(shard.visit_time, x, T) for x in (degree, square, degree**2)])
+    return np.array([np.bincount(shard.snapshot_of, x, T) for x in (degree, square, degree**2)])

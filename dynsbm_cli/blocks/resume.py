@@ -118,14 +118,14 @@ def _hash_shard(T: int, numbers: np.ndarray, shard: Shard) -> np.ndarray:
 
 @kernel
 def _hash_ties(shard: Shard, numbers: np.ndarray, weights: np.ndarray, hashes: np.ndarray) -> None:
-    first_node, node_start, visit_time, visit_start, ties, _ = shard
+    first_node, node_start, snapshot_of, tie_start, ties, _ = shard
     for node in range(len(node_start) - 1):
         own = np.int64(numbers[first_node + node]) << 32
-        for visit in range(node_start[node], node_start[node + 1]):
+        for node_time in range(node_start[node], node_start[node + 1]):
             total = 0
-            for tie in range(np.uint64(visit_start[visit]), np.uint64(visit_start[visit + 1])):
+            for tie in range(np.uint64(tie_start[node_time]), np.uint64(tie_start[node_time + 1])):
                 word = own + np.int64(numbers[np.uint64(ties[tie] >> FLAG_BITS)]) * 8
                 word = (word + (ties[tie] & INCOMING)) * 0x2545F4914F6CDD1D
                 word += weights[tie] if len(weights) else 0
                 total += (word ^ word >> 29) * (word | 1)
-            hashes[visit_time[visit]] += total
+            hashes[snapshot_of[node_time]] += total

@@ -12,7 +12,8 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from dynsbm_cli.network.network import Grouping, Network
+    from dynsbm_cli.network.grouping import Grouping
+    from dynsbm_cli.network.network import Network
     from dynsbm_cli.predict.features import Outlook
     from dynsbm_cli.predict.shortlist import Scorer
     from dynsbm_cli.tables.run import Run

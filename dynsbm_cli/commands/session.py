@@ -19,7 +19,8 @@ from dynsbm_cli.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from dynsbm_cli.blocks.fit import BlockFit
-    from dynsbm_cli.network.network import Grouping, Network
+    from dynsbm_cli.network.grouping import Grouping
+    from dynsbm_cli.network.network import Network
     from dynsbm_cli.tables.run import Rows, Stored
 
 STANDARD_STREAM = Path("-")

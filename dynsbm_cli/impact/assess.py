@@ -9,7 +9,8 @@ from dynsbm_cli.impact.fitted import Paths, fit_paths
 from dynsbm_cli.impact.plan import Plan
 from dynsbm_cli.impact.series import Survey, survey
 from dynsbm_cli.impact.verdicts import Verdicts, judge
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.memory import require_memory
 
 Membership = Literal["before", "after", "current"]

@@ -22,7 +22,8 @@ from dynsbm_cli.impact.series import (
     volume_doubt,
 )
 from dynsbm_cli.impact.shifts import find_shifts
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 
 RATE, BIRTH, END, SPLIT, MERGE = "rate", "birth", "end", "split", "merge"
 _NEARBY = 3  # snapshots on either side of a date, over which volumes are compared

@@ -15,7 +15,8 @@ from dynsbm_cli.impact.fitted import Paths, fit_paths
 from dynsbm_cli.impact.plan import Plan
 from dynsbm_cli.impact.series import PAIR, Survey, survey
 from dynsbm_cli.impact.world import World, world_of
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.memory import require_memory
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks

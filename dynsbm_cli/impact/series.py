@@ -7,7 +7,8 @@ import numpy as np
 from dynsbm_cli.blocks.counts import BlockCounts, count_blocks
 from dynsbm_cli.blocks.habits import weight_unit
 from dynsbm_cli.blocks.trajectories import flows
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 
 PAIR, VOLUME, ACTIVE, SWITCH_RATE = "p", "volume", "active", "switch_rate"
 
@@ -100,7 +101,9 @@ def survey(
     members: np.ndarray | None = None,
 ) -> Survey:
     """Block pairs follow `members` (T × N) if given; moves always follow `grouping`."""
-    held = grouping if members is None else replace(grouping, labels=members)
+    held = (
+        grouping if members is None else Grouping.of_grid(members, grouping.names, grouping.fitted)
+    )
     blocks = count_blocks(network, held.labels, held.K)
     unit, each = weight_unit(network), np.ones(network.T)
     pairs = pair_series(blocks, network, unit)

@@ -127,23 +127,23 @@ def _fill_shard(
 
     nodes = min(1 << bits, N - first_node)
     node_start = np.zeros(nodes + 1, np.int64)
-    visit_time = np.empty(min(len(keys), nodes * T), np.int32)
-    visit_start = np.empty(len(visit_time) + 1, np.int64)
+    snapshot_of = np.empty(min(len(keys), nodes * T), np.int32)
+    tie_start = np.empty(len(snapshot_of) + 1, np.int64)
     ties = np.empty(len(keys), np.uint32)
-    count = _index(keys, weights, node_start, visit_time, visit_start, ties)
-    visits = node_start[-1]
-    visit_time, visit_start = visit_time[:visits].copy(), visit_start[: visits + 1].copy()
-    _mark_history(node_start, visit_time, visit_start, ties)
+    count = _index(keys, weights, node_start, snapshot_of, tie_start, ties)
+    node_times = node_start[-1]
+    snapshot_of, tie_start = snapshot_of[:node_times].copy(), tie_start[: node_times + 1].copy()
+    _mark_history(node_start, snapshot_of, tie_start, ties)
     arrays: tuple[np.ndarray, ...] = (
         node_start,
-        visit_time,
-        visit_start,
+        snapshot_of,
+        tie_start,
         ties[:count],
         weights[:count],
     )
-    ends = np.bincount(visit_time, np.diff(visit_start), T).astype(np.int64)
+    ends = np.bincount(snapshot_of, np.diff(tie_start), T).astype(np.int64)
     handle = ShardHandle(first_node, tuple(map(scratch.keep, arrays)))
-    return handle, ends, np.bincount(visit_time, minlength=T)
+    return handle, ends, np.bincount(snapshot_of, minlength=T)
 
 
 @kernel
@@ -151,25 +151,25 @@ def _index(
     keys: np.ndarray,
     weights: np.ndarray,
     node_start: np.ndarray,
-    visit_time: np.ndarray,
-    visit_start: np.ndarray,
+    snapshot_of: np.ndarray,
+    tie_start: np.ndarray,
     ties: np.ndarray,
 ) -> int:
     """Fill the shard's arrays from sorted keys, merging repeats. Returns the ties left."""
-    count, visits, previous, total = 0, 0, -1, 0.0
+    count, node_times, previous, total = 0, 0, -1, 0.0
     for position in range(len(keys)):
         key = keys[position]
         if key != previous:
             if key >> 32 != previous >> 32:
                 node_start[(key >> 48) + 1] += 1
-                visit_time[visits], visit_start[visits] = key >> 32 & 0xFFFF, count
-                visits += 1
+                snapshot_of[node_times], tie_start[node_times] = key >> 32 & 0xFFFF, count
+                node_times += 1
             ties[count] = key & 0xFFFFFFFF
             count, previous, total = count + 1, key, 0.0
         if len(weights):
             total += weights[position]
             weights[count - 1] = total
-    visit_start[visits] = count
+    tie_start[node_times] = count
     for node in range(1, len(node_start)):
         node_start[node] += node_start[node - 1]
     return count
@@ -177,15 +177,15 @@ def _index(
 
 @kernel
 def _mark_history(
-    node_start: np.ndarray, visit_time: np.ndarray, visit_start: np.ndarray, ties: np.ndarray
+    node_start: np.ndarray, snapshot_of: np.ndarray, tie_start: np.ndarray, ties: np.ndarray
 ) -> None:
-    """Merge each visit with the one before, flagging the ties that they share."""
+    """Merge each node-time with the one before, flagging the ties that they share."""
     for node in range(len(node_start) - 1):
-        for visit in range(node_start[node] + 1, node_start[node + 1]):
-            if visit_time[visit] != visit_time[visit - 1] + 1:
+        for node_time in range(node_start[node] + 1, node_start[node + 1]):
+            if snapshot_of[node_time] != snapshot_of[node_time - 1] + 1:
                 continue
-            old, old_end = np.uint64(visit_start[visit - 1]), np.uint64(visit_start[visit])
-            new, new_end = old_end, np.uint64(visit_start[visit + 1])
+            old, old_end = np.uint64(tie_start[node_time - 1]), np.uint64(tie_start[node_time])
+            new, new_end = old_end, np.uint64(tie_start[node_time + 1])
             while old < old_end and new < new_end:
                 before, now = ties[old] >> 2, ties[new] >> 2
                 if before == now:

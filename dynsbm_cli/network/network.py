@@ -24,19 +24,6 @@ class Ties(NamedTuple):
     weight: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """Who is in which group when, whether fitted or given."""
-
-    labels: np.ndarray  # T × N int16, for silent nodes too; -1 leaves a node out
-    names: pa.Array  # K: what users call each label
-    fitted: bool  # by this program, now or in an earlier run
-
-    @property
-    def K(self) -> int:
-        return len(self.names)
-
-
 @dataclass(frozen=True, eq=False)
 class Network:
     ids: pa.Array  # N: the user's id of each node number
@@ -76,7 +63,7 @@ class Network:
         active = np.zeros((self.T, self.N), bool)
 
         def mark(shard: Shard) -> None:
-            active[shard.visit_time, shard.visit_nodes()] = True
+            active[shard.snapshot_of, shard.node_of()] = True
 
         list(self.map_shards(mark, local=True))
         return active
@@ -84,12 +71,12 @@ class Network:
 
 def shard_ties(shard: Shard, directed: bool) -> Ties:
     """The ties whose source lies in `shard`."""
-    degrees = np.diff(shard.visit_start)
-    source = np.repeat(shard.visit_nodes(), degrees)
+    degrees = np.diff(shard.tie_start)
+    source = np.repeat(shard.node_of(), degrees)
     target = (shard.ties >> FLAG_BITS).astype(np.int32)
     own = np.flatnonzero(shard.ties & INCOMING == 0 if directed else source < target)
     weight = shard.weights[own] if shard.weights.size else shard.weights
-    return Ties(source[own], target[own], np.repeat(shard.visit_time, degrees)[own], weight)
+    return Ties(source[own], target[own], np.repeat(shard.snapshot_of, degrees)[own], weight)
 
 
 def _on_shard(task: Callable[[Shard], Result], handle: ShardHandle) -> Result:

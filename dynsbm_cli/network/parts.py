@@ -14,11 +14,11 @@ from dynsbm_cli.network.shards import KEPT, LASTS, Shard, ShardHandle
 def lasting(network: Network) -> Network:
     """The ties that were there one snapshot earlier, or are one later.
 
-    Every visit stays, if need be with no tie, so that it is still given a label.
+    Every node-time stays, if need be with no tie, so that it is still given a label.
     """
     shards, ends = _kept(network.map_shards(_lasting_shard, local=True)), np.zeros(network.T)
     for shard in map(ShardHandle.load, shards):
-        ends += np.bincount(shard.visit_time, np.diff(shard.visit_start), network.T)
+        ends += np.bincount(shard.snapshot_of, np.diff(shard.tie_start), network.T)
     return replace(network, shards=shards, tie_counts=ends.astype(np.int64) // 2)
 
 
@@ -43,19 +43,19 @@ def period(network: Network, times: range) -> Network:
 
 
 def _period_shard(times: range, shard: Shard) -> Shard:
-    inside = (shard.visit_time >= times.start) & (shard.visit_time < times.stop)
-    part = _some_ties(shard, np.repeat(inside, np.diff(shard.visit_start)))
+    inside = (shard.snapshot_of >= times.start) & (shard.snapshot_of < times.stop)
+    part = _some_ties(shard, np.repeat(inside, np.diff(shard.tie_start)))
     return part._replace(
         node_start=np.concatenate([[0], np.cumsum(inside)])[shard.node_start],
-        visit_time=shard.visit_time[inside] - times.start,
-        visit_start=part.visit_start[np.append(inside, True)],
+        snapshot_of=shard.snapshot_of[inside] - times.start,
+        tie_start=part.tie_start[np.append(inside, True)],
     )
 
 
 def _some_ties(shard: Shard, chosen: np.ndarray) -> Shard:
-    visit_start = np.concatenate([[0], np.cumsum(chosen)])[shard.visit_start]
+    tie_start = np.concatenate([[0], np.cumsum(chosen)])[shard.tie_start]
     weights = shard.weights[chosen] if shard.weights.size else shard.weights
-    return shard._replace(visit_start=visit_start, ties=shard.ties[chosen], weights=weights)
+    return shard._replace(tie_start=tie_start, ties=shard.ties[chosen], weights=weights)
 
 
 def _kept(shards: Iterable[Shard]) -> tuple[ShardHandle, ...]:

@@ -31,14 +31,14 @@ def _shard_degrees(times: range, cap: float, shard: Shard) -> np.ndarray:
 
 @kernel
 def _add_degrees(shard: Shard, first: int, last: int, cap: float, totals: np.ndarray) -> None:
-    _, node_start, visit_time, visit_start, _, weights = shard
+    _, node_start, snapshot_of, tie_start, _, weights = shard
     for node in range(len(totals)):
-        for visit in range(node_start[node], node_start[node + 1]):
-            if first <= visit_time[visit] < last and len(weights):
-                for tie in range(visit_start[visit], visit_start[visit + 1]):
+        for node_time in range(node_start[node], node_start[node + 1]):
+            if first <= snapshot_of[node_time] < last and len(weights):
+                for tie in range(tie_start[node_time], tie_start[node_time + 1]):
                     totals[node] += min(weights[tie], cap)
-            elif first <= visit_time[visit] < last:
-                totals[node] += visit_start[visit + 1] - visit_start[visit]
+            elif first <= snapshot_of[node_time] < last:
+                totals[node] += tie_start[node_time + 1] - tie_start[node_time]
 
 
 def busiest(network: Network, times: range, budget: int) -> np.ndarray | None:
@@ -70,7 +70,7 @@ def pool(
         timeline=Timeline.steps(1),
         shards=tuple(ShardHandle(part.first_node, part[1:]) for part in parts),
         tie_counts=np.array([sum(len(part.ties) for part in parts) // 2]),
-        active_counts=np.array([sum(len(part.visit_time) for part in parts)]),
+        active_counts=np.array([sum(len(part.snapshot_of) for part in parts)]),
         directed=network.directed,
         local=True,
         weight_cap=max((float(part.weights.max(initial=1e-15)) for part in parts), default=1.0),
@@ -83,20 +83,18 @@ def _pool_shard(
     times: range, place: np.ndarray, size: int, fold: Fold, cap: float, shard: Shard
 ) -> Shard:
     own = place[shard.first_node : shard.first_node + len(shard.node_start) - 1]
-    room = int(np.diff(shard.visit_start[shard.node_start])[own >= 0].sum())
+    room = int(np.diff(shard.tie_start[shard.node_start])[own >= 0].sum())
     ties, weights = np.empty(room, np.uint32), np.empty(room, np.float32)
     ends, totals = np.zeros(len(own) + 1, np.int64), np.zeros((2 * size, 2), np.float32)
     bounds = times.start, times.stop, *_FOLD_RANGES[fold]
     _pool(shard, bounds, place, cap, totals, ends, ties, weights)
     degree = np.diff(ends)[own >= 0]
     node_start = np.concatenate([[0], np.cumsum(degree > 0)])
-    visit_start = np.concatenate([[0], np.cumsum(degree[degree > 0])])
-    visit_time = np.zeros(node_start[-1], np.int32)
+    tie_start = np.concatenate([[0], np.cumsum(degree[degree > 0])])
+    snapshot_of = np.zeros(node_start[-1], np.int32)
     first = int(own[own >= 0].min(initial=size))
     kept = slice(ends[-1])
-    return Shard(
-        first, node_start, visit_time, visit_start, ties[kept].copy(), weights[kept].copy()
-    )
+    return Shard(first, node_start, snapshot_of, tie_start, ties[kept].copy(), weights[kept].copy())
 
 
 @kernel
@@ -110,15 +108,15 @@ def _pool(
     pooled: np.ndarray,
     pooled_weights: np.ndarray,
 ) -> None:
-    first_node, node_start, visit_time, visit_start, ties, weights = shard
+    first_node, node_start, snapshot_of, tie_start, ties, weights = shard
     first, last, first_fold, last_fold = bounds
     count = 0
     for node in range(len(node_start) - 1):
         i = first_node + node
-        for visit in range(node_start[node], node_start[node + (place[i] >= 0)]):
-            if not first <= visit_time[visit] < last:
+        for node_time in range(node_start[node], node_start[node + (place[i] >= 0)]):
+            if not first <= snapshot_of[node_time] < last:
                 continue
-            for tie in range(np.uint64(visit_start[visit]), np.uint64(visit_start[visit + 1])):
+            for tie in range(np.uint64(tie_start[node_time]), np.uint64(tie_start[node_time + 1])):
                 j: int = np.int64(ties[tie] >> FLAG_BITS).item()
                 fold = ((min(i, j) * 0x9E3779B1 + max(i, j)) * 0x2545F4914F6CDD1D >> 40) % _FOLDS
                 if place[j] >= 0 and first_fold <= fold < last_fold:

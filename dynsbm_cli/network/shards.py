@@ -1,7 +1,7 @@
 """A shard is a range of nodes with their ties at all times.
 
-A *visit* is a node in a snapshot where it has a tie. Each tie stands in the visits of both its
-ends, as one word: the other end's number, shifted left by `FLAG_BITS`, and the flags below.
+A *node-time* is a node in a snapshot where it has a tie. Each tie stands in the node-times of both
+its ends, as one word: the other end's number, shifted left by `FLAG_BITS`, and the flags below.
 """
 
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ MAX_NODES = 1 << (32 - FLAG_BITS)
 
 class Shard(NamedTuple):
     first_node: int
-    node_start: np.ndarray  # int64: each node's first visit, then the end
-    visit_time: np.ndarray  # int32: each visit's snapshot, rising within a node
-    visit_start: np.ndarray  # int64: each visit's first tie, then the end
-    ties: np.ndarray  # uint32, rising within a visit
+    node_start: np.ndarray  # int64: each node's first node-time, then the end
+    snapshot_of: np.ndarray  # int32: each node-time's snapshot, rising within a node
+    tie_start: np.ndarray  # int64: each node-time's first tie, then the end
+    ties: np.ndarray  # uint32, rising within a node-time
     weights: np.ndarray  # float32, one per tie; empty if the network is unweighted
 
-    def visit_nodes(self) -> np.ndarray:
-        """The node of each visit."""
+    def node_of(self) -> np.ndarray:
+        """The node of each node-time."""
         nodes = np.arange(len(self.node_start) - 1, dtype=np.int32) + self.first_node
         return np.repeat(nodes, np.diff(self.node_start))
 

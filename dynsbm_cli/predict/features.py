@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from dynsbm_cli.blocks.counts import count_blocks
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.predict.history import DECAYS, LATELY, RECENT, History, PairHistory, pool_history
 
 _PRIOR_TIES = 5.0  # a block pair with few ties is drawn towards the network's rate

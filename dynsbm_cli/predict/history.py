@@ -81,7 +81,7 @@ def have_met(network: Network, source: np.ndarray, target: np.ndarray) -> np.nda
 
 
 def _met_in_shard(keys: np.ndarray, asked: np.ndarray, shard: Shard) -> np.ndarray:
-    own, other = np.repeat(shard.visit_nodes(), np.diff(shard.visit_start)), shard.ties >> FLAG_BITS
+    own, other = np.repeat(shard.node_of(), np.diff(shard.tie_start)), shard.ties >> FLAG_BITS
     close = asked[0, own] & asked[1, other]
     met = own[close].astype(np.int64) * asked.shape[1] + other[close]
     return np.unique(met[keys.take(np.searchsorted(keys, met), mode="clip") == met])
@@ -91,10 +91,10 @@ def _pool_shard(
     last: int, span: int, directed: bool, cap: float, shard: Shard
 ) -> tuple[np.ndarray, ...]:
     nodes, ties = len(shard.node_start) - 1, shard.ties
-    lengths = np.diff(shard.visit_start)
-    age = last - shard.visit_time
+    lengths = np.diff(shard.tie_start)
+    age = last - shard.snapshot_of
     remembered = (age >= 0) & (age < span)
-    own, silence = shard.visit_nodes()[remembered] - shard.first_node, np.full(nodes, span)
+    own, silence = shard.node_of()[remembered] - shard.first_node, np.full(nodes, span)
     np.minimum.at(silence, own, age[remembered])
     chosen = np.repeat(remembered, lengths)
     weight = np.minimum(shard.weights[chosen[: len(shard.weights)]], cap) * 4 / cap

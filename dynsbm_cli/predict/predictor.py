@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.predict.examples import ENOUGH_TIES, Examples, draw_examples, sample_pairs
 from dynsbm_cli.predict.features import Outlook, outlooks
 from dynsbm_cli.predict.history import look_up

@@ -12,7 +12,8 @@ from dynsbm_cli.impact.plan import Plan
 from dynsbm_cli.impact.resample import Resampled
 from dynsbm_cli.impact.series import ACTIVE, PAIR, SWITCH_RATE, VOLUME, Series
 from dynsbm_cli.impact.verdicts import AT_EVENT, LABELS_ONLY, OK, TOO_FEW_TIES, Verdicts
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.report.terminal import counted
 
 _MOST_LISTED = 10

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.ergm.estimate import fit_cluster
@@ -107,12 +108,14 @@ def _stage_one(
     network: Network, options: ThergmOptions, processes: tuple[Process, ...]
 ) -> "tuple[Grouping, Clusters | None]":
     if options.K == 1:
-        return Grouping(np.zeros((network.T, network.N), np.int16), pa.array([0]), True), None
+        return Grouping.of_grid(
+            np.zeros((network.T, network.N), np.int16), pa.array([0]), True
+        ), None
     from dynsbm_cli.thergm.clusters.find import find_clusters
 
     covariates = covariates_of(processes, network.N) if options.working_model == "latent" else None
     clusters = find_clusters(network, options.K, covariates, options.seed)
-    return Grouping(clusters.labels, pa.array(np.arange(clusters.K)), True), clusters
+    return Grouping.of_grid(clusters.labels, pa.array(np.arange(clusters.K)), True), clusters
 
 
 def _stage_two(

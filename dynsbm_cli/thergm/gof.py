@@ -11,7 +11,7 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.clusters.latent import LatentFit, fit_latent
-from dynsbm_cli.thergm.clusters.visits import Visits
+from dynsbm_cli.thergm.clusters.node_times import Visits
 from dynsbm_cli.thergm.clusters.working import block_draws, degree_parameters, latent_draws
 from dynsbm_cli.thergm.ergm.census import census, choose_origins
 from dynsbm_cli.thergm.ergm.sampler import Runaway
@@ -116,9 +116,9 @@ def _working_draws(network: Network, options: ThergmOptions, fit: ThergmFit, cou
 
 def _latent_around(network: Network, fit: ThergmFit, rng: np.random.Generator) -> LatentFit:
     """Where stage 1 was skipped, a latent space that starts from the labels used."""
-    visits, covariates = Visits.of(network), covariates_of(fit.model.processes, network.N)
-    labels = np.maximum(fit.grouping.labels[visits.time, visits.node], 0)
-    return fit_latent(visits, labels, fit.model.K, covariates, rng)
+    node_times, covariates = Visits.of(network), covariates_of(fit.model.processes, network.N)
+    labels = np.maximum(fit.grouping.labels[node_times.time, node_times.node], 0)
+    return fit_latent(node_times, labels, fit.model.K, covariates, rng)
 
 
 def _shares(panels: list[list[Census]]) -> dict[str, np.ndarray]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import build_network
-from dynsbm_cli.network.network import Grouping, Network, Ties
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network, Ties
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm.ergm.pairs import among, sample_below, without
 from dynsbm_cli.thergm.ergm.transitions import Snapshot, snapshots_of, split_step

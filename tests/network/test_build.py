@@ -50,8 +50,8 @@ def test_repeats_merge_and_add_their_weights(rows, directed):
 def test_flags_tell_each_ties_history(rows, directed):
     ties, [handle] = plain(rows, directed), network_from(rows, directed).shards
     shard = handle.load()
-    for visit, (node, t) in enumerate(zip(shard.visit_nodes(), shard.visit_time, strict=True)):
-        for word in shard.ties[shard.visit_start[visit] : shard.visit_start[visit + 1]]:
+    for node_time, (node, t) in enumerate(zip(shard.node_of(), shard.snapshot_of, strict=True)):
+        for word in shard.ties[shard.tie_start[node_time] : shard.tie_start[node_time + 1]]:
             pair = (node, word >> FLAG_BITS)
             pair = (pair[::-1] if word & INCOMING else pair) if directed else sorted(pair)
             assert (*pair, t) in ties

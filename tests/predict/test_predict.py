@@ -7,7 +7,8 @@ import pytest
 from dynsbm_cli.blocks.scenario import Scenario, plant
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import network_of
-from dynsbm_cli.network.network import Grouping, Ties
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Ties
 from dynsbm_cli.predict import history as histories
 from dynsbm_cli.predict import shortlist
 from dynsbm_cli.predict.history import CONTACT, DECAYS, have_met, look_up, pool_history
@@ -51,7 +52,7 @@ def forecast(**settings):
     ties = Ties(*(np.concatenate(c) for c in zip(*past, strict=True) if c[0] is not None))
     network = network_of(ties, 300, 8, scenario.directed)
     network = replace(network, first_target=150 if scenario.bipartite else None)
-    predictor = learn_predictor(network, Grouping(labels[:-1], pa.array(range(4)), True))
+    predictor = learn_predictor(network, Grouping.of_grid(labels[:-1], pa.array(range(4)), True))
     i, j = np.indices((300, 300)).reshape(2, -1)
     possible = (
         (i < 150) & (j >= 150) if scenario.bipartite else (i < j) | (i > j) & scenario.directed

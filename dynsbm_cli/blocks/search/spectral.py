@@ -95,12 +95,12 @@ def _average_neighbours(
     means: np.ndarray,
     shard: Shard,
 ) -> None:
-    first_node, node_start, _, visit_start, ties, weights = shard
+    first_node, node_start, _, tie_start, ties, weights = shard
     for node in range(len(node_start) - 1):
         own = np.uint64(first_node + node)
         for column in range(len(everyone)):
             means[own, column] = everyone[column]
-        start, end = visit_start[node_start[node]], visit_start[node_start[node + 1]]
+        start, end = tie_start[node_start[node]], tie_start[node_start[node + 1]]
         for tie in range(np.uint64(start), np.uint64(end)):
             if ties[tie] & INCOMING == way:
                 other = np.uint64(ties[tie] >> FLAG_BITS)

@@ -21,22 +21,22 @@ def hear_ties(
     before: int,
 ) -> bool:
     """Note each tie's strength and its other end's block. Returns whether any is known."""
-    _, _, visit_time, visit_start, ties, weights = shard
+    _, _, snapshot_of, tie_start, ties, weights = shard
     snapshots, D, K, _ = model.log_affinity.shape
-    zero, per_new = uint64(visit_start[begin]), float32(1 / setting.weight_unit)
+    zero, per_new = uint64(tie_start[begin]), float32(1 / setting.weight_unit)
     # In a loop of their own, the cache misses on the neighbours' labels overlap.
     for visit in range(begin, end):
-        row = uint64(visit_time[visit] - setting.first + (setting.first > 0))
-        for tie in range(uint64(visit_start[visit]), uint64(visit_start[visit + 1])):
+        row = uint64(snapshot_of[visit] - setting.first + (setting.first > 0))
+        for tie in range(uint64(tie_start[visit]), uint64(tie_start[visit + 1])):
             work.blocks[tie - zero] = labels[row, uint64(ties[tie] >> FLAG_BITS)]
     informed = False
     for visit in range(begin, end):
-        table = min(visit_time[visit] - setting.first, snapshots - 1) * D * K
+        table = min(snapshot_of[visit] - setting.first, snapshots - 1) * D * K
         # Where the node's past is unknown, its kept ties have not been heard yet.
         unheard = visit == begin and before < 0
         per_kept = per_new if unheard else float32(setting.freshness) * per_new
         load = load_in = square = float32(0)
-        for tie in range(uint64(visit_start[visit]), uint64(visit_start[visit + 1])):
+        for tie in range(uint64(tie_start[visit]), uint64(tie_start[visit + 1])):
             word, block = ties[tie], work.blocks[tie - zero]
             strength = float32(block >= 0) * (per_kept if word & KEPT else per_new)
             if len(weights):
@@ -59,12 +59,12 @@ def hear_ties(
 def add_evidence(shard: Shard, work: Work, begin: int, end: int) -> None:
     """The log pseudo-likelihood of each label, relative to ties made by chance."""
     table, evidence, width, one = work.table, work.evidence, work.table.shape[1], uint64(1)
-    rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
+    rows, strengths, zero = work.rows, work.strengths, shard.tie_start[begin]
     for visit in range(begin, end):
         s = uint64(visit - begin + 1)
         first, last = (
-            uint64(shard.visit_start[visit] - zero),
-            uint64(shard.visit_start[visit + 1] - zero),
+            uint64(shard.tie_start[visit] - zero),
+            uint64(shard.tie_start[visit + 1] - zero),
         )
         for k in range(width):
             evidence[s, k] = 0
@@ -101,7 +101,7 @@ def link_visits(
         moving[0, k] = k == max(before, 0)
     last = windows[setting.first - 1] if before >= 0 else -1
     for visit in range(begin, end):
-        s, t = uint64(visit - begin + 1), shard.visit_time[visit]
+        s, t = uint64(visit - begin + 1), shard.snapshot_of[visit]
         gap = windows[t] - last if last >= 0 and stay_once > 0 else 0
         stay = float32(stay_once if gap == 1 else np.exp(-setting.hazard * gap) if gap else 0)
         work.loads[s, GAP], last = gap, windows[t]

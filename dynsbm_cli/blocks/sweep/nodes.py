@@ -25,9 +25,9 @@ def sweep_nodes(
     lead, R = min(setting.first, 1), setting.last - setting.first
     for node in range(len(shard.node_start) - 1):
         begin, end = shard.node_start[node], shard.node_start[node + 1]
-        while begin < end and shard.visit_time[begin] < setting.first:
+        while begin < end and shard.snapshot_of[begin] < setting.first:
             begin += 1
-        while begin < end and shard.visit_time[end - 1] >= setting.last:
+        while begin < end and shard.snapshot_of[end - 1] >= setting.last:
             end -= 1
         if begin == end:
             continue

@@ -74,13 +74,13 @@ def _sweep_shard(
     found = Findings(
         labels=own,
         confidence=np.zeros((R * asked.confidence, own.shape[1]), np.uint16),
-        posteriors=np.zeros((len(shard.visit_time) * asked.posteriors, K), np.float32),
+        posteriors=np.zeros((len(shard.snapshot_of) * asked.posteriors, K), np.float32),
     )
     tally = empty_tally(*model.log_affinity.shape[:3])
-    most_ties = int(np.diff(shard.visit_start[shard.node_start]).max())
+    most_ties = int(np.diff(shard.tie_start[shard.node_start]).max())
     rows = [np.empty((R + 3, lanes(K)), np.float32) for _ in range(6)]
     flat = [array.reshape(-1, lanes(K)) for array in (model.log_affinity, tally.ends)]
     each_tie = [np.empty(most_ties, kind) for kind in (np.int16, np.uint32, np.float32)]
     work = Work(*flat, *each_tie, *rows)
     sweep_nodes(shard, setting, labels, model, work, found, tally)
-    return found, tally, (shard.visit_nodes(), shard.visit_time) if asked.posteriors else ()
+    return found, tally, (shard.node_of(), shard.snapshot_of) if asked.posteriors else ()

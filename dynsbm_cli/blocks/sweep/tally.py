@@ -46,14 +46,14 @@ def choose_labels(
     """Each visit takes its likeliest label, which holds until the next visit."""
     posterior, K = work.posterior, model.log_affinity.shape[2]
     for visit in range(begin, end):
-        s, r = visit - begin + 1, shard.visit_time[visit] - setting.first
+        s, r = visit - begin + 1, shard.snapshot_of[visit] - setting.first
         best = int(found.labels[r, node])
         if best < 0 or posterior[s, best] <= 0.5:
             best = 0
             for k in range(K):
                 best = k if posterior[s, k] > posterior[s, best] else best
         tally.sums[CHANGED] += found.labels[r, node] != best
-        until = shard.visit_time[visit + 1] if visit + 1 < end else setting.last
+        until = shard.snapshot_of[visit + 1] if visit + 1 < end else setting.last
         for held in range(r if s > 1 else 0, until - setting.first):
             found.labels[held, node] = before if held < r and before >= 0 else best
         if len(found.confidence):
@@ -80,7 +80,7 @@ def tally_habits(
     snapshots, D, _, width = model.log_affinity.shape
     last_surprise = 0.0
     for visit in range(begin, end):
-        s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first
+        s, offset = uint64(visit - begin + 1), shard.snapshot_of[visit] - setting.first
         label, r = found.labels[offset, node], min(offset, snapshots - 1)
         gap = float(loads[s, GAP])
         expected, redrawn = _expectations(work, s)
@@ -133,13 +133,13 @@ def tally_ties(
 ) -> None:
     snapshots, D, width = tally.volumes.shape
     ends, posterior = work.ends, work.posterior
-    rows, strengths, zero = work.rows, work.strengths, shard.visit_start[begin]
+    rows, strengths, zero = work.rows, work.strengths, shard.tie_start[begin]
     for visit in range(begin, end):
-        s, offset = uint64(visit - begin + 1), shard.visit_time[visit] - setting.first
+        s, offset = uint64(visit - begin + 1), shard.snapshot_of[visit] - setting.first
         label, r = found.labels[offset, node], min(offset, snapshots - 1)
         first, last = (
-            uint64(shard.visit_start[visit] - zero),
-            uint64(shard.visit_start[visit + 1] - zero),
+            uint64(shard.tie_start[visit] - zero),
+            uint64(shard.tie_start[visit + 1] - zero),
         )
         if label < 0:
             continue

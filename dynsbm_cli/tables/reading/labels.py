@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import simplest, take
 from dynsbm_cli.network.limits import MAX_BLOCKS
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import TextOptions
@@ -75,7 +76,7 @@ def _from_state(run: Run, network: Network, name: str) -> Grouping:
     labels, known = np.full((network.T, network.N), -1, np.int16), np.flatnonzero(nodes >= 0)
     for snapshot, stored in enumerate(latest):
         labels[snapshot, nodes[known]] = run.state["labels"][stored, known]
-    return Grouping(labels, pa.array(np.arange(run.info["K"])), fitted=True)
+    return Grouping.of_grid(labels, pa.array(np.arange(run.info["K"])), fitted=True)
 
 
 def _from_table(path: Path, network: Network) -> Grouping:
@@ -107,7 +108,9 @@ def _from_table(path: Path, network: Network) -> Grouping:
             "at one time; keep one" if dated else "and no time; keep one, or add a column 'time'"
         )
         raise InputError(f"{path} gives node {node} two labels {remedy}.")
-    return Grouping(_held(network, nodes, timeline.first_from(ticks), codes), label_names, False)
+    return Grouping.of_grid(
+        _held(network, nodes, timeline.first_from(ticks), codes), label_names, False
+    )
 
 
 def _held(

@@ -12,8 +12,9 @@ from dynsbm_cli.blocks.resume import Earlier
 from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
 from dynsbm_cli.blocks.sweep.shards import Posteriors
 from dynsbm_cli.blocks.trajectories import Trajectories, flows, moves, partners
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.tables.run import Rows, Run
@@ -75,12 +76,12 @@ def labels_table(
 
 
 def _posteriors(network: Network, part: Posteriors) -> pa.Table:
-    visits, labels = np.nonzero(part.probability >= _LEAST_POSTERIOR)
+    node_times, labels = np.nonzero(part.probability >= _LEAST_POSTERIOR)
     return LABELS(
-        **node_columns(network, part.node[visits]),
-        time=take(network.timeline.times, part.snapshot[visits]),
+        **node_columns(network, part.node[node_times]),
+        time=take(network.timeline.times, part.snapshot[node_times]),
         label=labels,
-        probability=part.probability[visits, labels],
+        probability=part.probability[node_times, labels],
     )
 
 

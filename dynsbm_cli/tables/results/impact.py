@@ -13,8 +13,9 @@ from dynsbm_cli.impact.changes import Changes
 from dynsbm_cli.impact.resample import Resampled
 from dynsbm_cli.impact.series import Series, Survey
 from dynsbm_cli.impact.verdicts import Verdicts
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
-from dynsbm_cli.network.network import Grouping, Network
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.tables.results.blocks import grouping_tables, pair_columns
 from dynsbm_cli.tables.run import Rows
 from dynsbm_cli.tables.schema import AS_GIVEN, BANDS, CHANGES, COUNT, EFFECTS, REAL, TEXT, Schema

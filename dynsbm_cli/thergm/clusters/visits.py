@@ -41,8 +41,8 @@ class Visits:
     @classmethod
     def of(cls, network: Network) -> "Visits":
         shards = [handle.load() for handle in network.shards]
-        node = np.concatenate([shard.visit_nodes() for shard in shards])
-        time = np.concatenate([shard.visit_time for shard in shards])
+        node = np.concatenate([shard.node_of() for shard in shards])
+        time = np.concatenate([shard.snapshot_of for shard in shards])
         index = np.full((network.T + 1, network.N), -1, np.int32)
         index[time, node] = np.arange(len(node))
         own, *columns = map(np.concatenate, zip(*(_links(s, index) for s in shards), strict=True))
@@ -79,9 +79,9 @@ class Visits:
 
 
 def _links(shard: Shard, index: np.ndarray) -> tuple[np.ndarray, ...]:
-    degrees, words = np.diff(shard.visit_start), shard.ties
-    ends = np.array([np.repeat(shard.visit_nodes(), degrees), words >> FLAG_BITS])
-    time = np.repeat(shard.visit_time, degrees)
+    degrees, words = np.diff(shard.tie_start), shard.ties
+    ends = np.array([np.repeat(shard.node_of(), degrees), words >> FLAG_BITS])
+    time = np.repeat(shard.snapshot_of, degrees)
     later = index[time + 1, ends]
     lost = (words & LASTS == 0) & (later >= 0).all(0)
     own, other = np.append(index[time, ends], later[:, lost], axis=1)

@@ -1,4 +1,4 @@
-"""The sampler's kernel: Gibbs sweeps that visit every tie, but only some of the untied pairs.
+"""The sampler's kernel: Gibbs sweeps that node-time every tie, but only some of the untied pairs.
 
 An untied pair is visited with some chance q. If p is its chance of a tie given the rest, it then
 gains one with chance min(p, q) / q, and a tie ends with chance min(p, q) / odds. That keeps
@@ -14,7 +14,7 @@ from dynsbm_cli.runtime.jit import bare_kernel
 from dynsbm_cli.thergm.ergm.graph import WORK, Graph, holds, is_full, set_tie
 from dynsbm_cli.thergm.ergm.statistics import Statistics, change_statistics
 
-_VISIT_WORK = 16  # a visit costs about as much as looking at so many neighbours
+_VISIT_WORK = 16  # a node-time costs about as much as looking at so many neighbours
 
 
 class Stratum(NamedTuple):

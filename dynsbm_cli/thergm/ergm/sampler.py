@@ -128,15 +128,15 @@ class Chain:
         return replace(self._start, tied=np.sort(np.concatenate(tied)))
 
     def settle(self) -> None:
-        """Burn in, while fitting the chances of a visit to the number of ties."""
+        """Burn in, while fitting the chances of a node-time to the number of ties."""
         for _ in range(_SETTLING_ROUNDS):
             self.run(_SETTLING_SWEEPS)
             self._tune()
 
     def _tune(self) -> None:
         for index, stratum in enumerate(self._strata):
-            visits = _VISITS_PER_TIE * stratum.filled[0] + 20 + self._start.pairs.n / 20
-            self._chances[index] = 1 if stratum.old else min(visits / max(stratum.size, 1), 1)
+            node_times = _VISITS_PER_TIE * stratum.filled[0] + 20 + self._start.pairs.n / 20
+            self._chances[index] = 1 if stratum.old else min(node_times / max(stratum.size, 1), 1)
 
     def run(self, sweeps: int) -> np.ndarray:
         """The shift of the statistics after each of so many sweeps."""
