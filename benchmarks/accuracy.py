@@ -19,7 +19,7 @@ from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.tasks import workers
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.edges import read_network
-from dynsbm_cli.tables.reading.labels import read_grouping
+from dynsbm_cli.tables.reading.labels import read_labels
 
 PLANTED = {"synth8000": 30, "sparse": 8, "fast": 10, "mixed": 12, "churn": 15, "sticky": 10}
 REAL = {
@@ -91,7 +91,9 @@ def real_rows(work):
 def paper_rows(folder):
     """The paper's comparison. Its methods all start from each snapshot's own spectral labels."""
     network, _ = read_network([folder / "edges.parquet"], ReadOptions())
-    truth = np.where(network.active(), read_grouping(folder / "truth.parquet", network).labels, -1)
+    truth = np.where(
+        network.active(), read_labels(folder / "truth.parquet", network).grouping.labels, -1
+    )
     spectral, paper = spectral_periods(network, 30, 1, 0), {"K": 30, "label_memory": False}
     methods = {
         "static CPL": (FitOptions(**paper, chi1=0, chi2=0, relabel=False), spectral),

@@ -20,7 +20,7 @@ from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, survey
 from dynsbm_cli.impact.verdicts import OK, judge
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.edges import read_network
-from dynsbm_cli.tables.reading.labels import read_grouping
+from dynsbm_cli.tables.reading.labels import read_labels
 from dynsbm_cli.tables.reading.times import locate
 
 
@@ -225,7 +225,7 @@ def enron(_, shared):
         ReadOptions(window="1w", start="2000-04-21", end="2001-08-10"),
     )
     network, _ = read_network([folder / "edges.parquet"], reading)
-    given = Sample(network, read_grouping(folder / "truth.parquet", network), 0)
+    given = Sample(network, read_labels(folder / "truth.parquet", network).grouping, 0)
     head("Enron, false dates", "weeks judged", "tests", "p < 0.05", "significant", "dates with any")
     for name, sample in (("job titles", given), ("fitted, K = 7", given.fitted())):
         for horizon in (6, None):

@@ -17,7 +17,7 @@ from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.edges import read_network
-from dynsbm_cli.tables.reading.labels import read_grouping
+from dynsbm_cli.tables.reading.labels import read_labels
 
 
 class Sample(NamedTuple):
@@ -120,7 +120,7 @@ class Planted:
             planted.write(replace(planted.CASES[self.name], nodes=self.nodes), folder, seed)
             network, _ = read_network([folder / "edges.parquet"], ReadOptions())
             truth = (np.load(folder / f"{rates}.npy") for rates in ("p", "counterfactual"))
-            grouping = read_grouping(folder / "truth.parquet", network)
+            grouping = read_labels(folder / "truth.parquet", network).grouping
             return Sample(network, grouping, planted.EVENT_STEP - 1, *truth)
 
 

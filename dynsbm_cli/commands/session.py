@@ -96,10 +96,10 @@ class Session:
 
     def labels(self, path: Path, network: Network) -> Grouping:
         """The groups in a LABELS file or run. Nodes that it lacks are counted in the summary."""
-        from dynsbm_cli.tables.reading.labels import read_grouping
+        from dynsbm_cli.tables.reading.labels import read_labels
 
         with self.timed("read"):
-            grouping = read_grouping(path, network)
+            grouping = read_labels(path, network).grouping
         lacking = int((grouping.labels.max(axis=0) < 0).sum())
         self.info["given_labels"] = {"file": path, "nodes_without_label": lacking}
         note = f"; it lacks {counted(lacking, 'node')}" if lacking else ""

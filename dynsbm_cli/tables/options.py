@@ -2,7 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Protocol
+
+
+class Frame(Protocol):
+    """A table in memory, as pandas, Polars and Arrow hold one."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Input = Path | Frame
+"""What every reader takes."""
+
+
+def input_name(given: object) -> str:
+    """For messages."""
+    if not isinstance(given, Path):
+        return f"the {type(given).__name__}"
+    return "standard input" if str(given) == "-" else str(given)
 
 
 @dataclass(frozen=True)

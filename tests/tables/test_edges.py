@@ -17,7 +17,7 @@ from dynsbm_cli.network import scratch
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import workers
 from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.reading import decoding, sources
+from dynsbm_cli.tables.reading import decoding, typed
 from dynsbm_cli.tables.reading.edges import read_network
 
 ROWS = [("ann", "Zoë B", 1), ("bob", "ann", 1), ("bob", "Zoë B", 2), ("dee", "ann", 3)]
@@ -50,7 +50,7 @@ def read(tmp_path):
 def tiny_batches(monkeypatch):
     """Many batches, kept in scratch files."""
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 512)
-    monkeypatch.setattr(sources, "BATCH_ROWS", 64)
+    monkeypatch.setattr(typed, "BATCH_ROWS", 64)
     monkeypatch.setattr(scratch, "MEMORY_BUDGET", 1000)
 
 

@@ -9,10 +9,11 @@ import pytest
 from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.csv_output import csv_blocks
-from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.options import ReadOptions, TextOptions
 from dynsbm_cli.tables.reading.earlier import match_nodes, match_snapshots, options_from_run
 from dynsbm_cli.tables.reading.edges import read_network
-from dynsbm_cli.tables.reading.labels import read_grouping, read_labels
+from dynsbm_cli.tables.reading.labels import read_label_table, read_labels
+from dynsbm_cli.tables.reading.node_tables import read_side_table
 from dynsbm_cli.tables.reading.times import locate
 from dynsbm_cli.tables.run import Run, load_run, write_run
 
@@ -33,10 +34,18 @@ def network_of(edges=EDGES, **options):
     return read_network([file(edges, "edges.csv")], ReadOptions(**options))[0]
 
 
-def saved(edges, options, **state):
+def read_grouping(given, network):
+    return read_labels(given, network).grouping
+
+
+def grid(grouping):
+    return np.array([grouping.in_snapshot(t) for t in range(grouping.T)])
+
+
+def saved(edges, options, **tables):
     network, account = read_network([file(edges, "edges.csv")], options)
     info = {"command": "fit-dpl", "K": 2, "versions": {"dynsbm": "0"}, "input": account}
-    write_run(Run(info, {}, state).with_network(network), Path("run"))
+    write_run(Run(info, tables).with_network(network), Path("run"))
     return load_run(Path("run"))
 
 
@@ -51,14 +60,14 @@ def saved(edges, options, **state):
 def test_an_org_chart_serves_as_labels(content):
     grouping = read_grouping(file(content), network_of())
     assert grouping.names.to_pylist() == ["ops", "sales"]
-    assert grouping.labels.tolist() == [[1, 0, -1]] * 3
+    assert grid(grouping).tolist() == [[1, 0, -1]] * 3
     assert not grouping.fitted
 
 
 def test_a_dated_label_holds_until_the_next():
     rows = "1,2023-06-01,0\n1,2024-01-03,1\n2,2024-01-02 15:00,0\n2,2024-01-02 09:00,1\n"
     grouping = read_grouping(file("node,time,label\n" + rows), network_of())
-    assert grouping.labels.T.tolist() == [[0, 0, 1], [1, 0, 0], [-1, -1, -1]]
+    assert grid(grouping).T.tolist() == [[0, 0, 1], [1, 0, 0], [-1, -1, -1]]
 
 
 @pytest.mark.parametrize(
@@ -80,8 +89,13 @@ def test_bipartite_labels_go_by_side():
     columns = node_columns(network, np.arange(4))
     assert columns["side"].to_pylist() == ["source", "source", "target", "target"]
     sided = read_grouping(file("node,side,label\n2,source,0\n2,target,1\n"), network)
-    assert sided.labels[0].tolist() == [-1, 0, 1, -1]
-    assert read_grouping(file("node,label\n2,0\n"), network).labels[0].tolist() == [-1, 0, 0, -1]
+    assert grid(sided)[0].tolist() == [-1, 0, 1, -1]
+    assert read_grouping(file("node,label\n2,0\n"), network).in_snapshot(0).tolist() == [
+        -1,
+        0,
+        0,
+        -1,
+    ]
 
 
 def test_formulas_are_guarded_in_csv_and_come_back():
@@ -89,7 +103,7 @@ def test_formulas_are_guarded_in_csv_and_come_back():
     printed = b"".join(csv_blocks(pa.table({"node": ids, "label": [0] * 8}))).decode()
     guarded = [line.split('"')[1] for line in printed.splitlines()[1:]]
     assert guarded == [f"'{id}" for id in ids[:4]] + ids[4:]
-    assert read_labels(file(printed))["node"].to_pylist() == ids
+    assert read_label_table(file(printed), TextOptions()).table["node"].to_pylist() == ids
 
 
 def test_nodes_add_attributes_and_nodes_without_ties():
@@ -149,8 +163,43 @@ def test_options_that_contradict_the_run_are_refused(given):
         options_from_run(saved(EDGES, ReadOptions()), ReadOptions(**given))
 
 
-def test_a_run_gives_labels_of_silent_nodes_too():
-    saved(EDGES, ReadOptions(), labels=np.array([[0, 0, 1], [0, 1, 1], [1, 1, 1]], np.int16))
-    grouping = read_grouping(Path("run"), network_of(EDGES + "0,1,2024-01-09,1\n"))
-    assert grouping.labels.tolist() == [[-1, 0, 0, 1], [-1, 0, 1, 1], *[[-1, 1, 1, 1]] * 2]
-    assert grouping.fitted
+def test_a_run_says_how_far_its_labels_reach():
+    times = pa.array(np.array(["2024-01-01", "2024-01-03", "2024-01-03"], "M8[us]"))
+    labels = pa.table({"node": [1, 1, 3], "time": times, "label": [0, 1, 1]})
+    run = saved(EDGES, ReadOptions(window="2d", start="2024-01-01"), labels=labels)
+    longer = network_of(EDGES + "0,1,2024-01-09,1\n")
+    for given in (run, Path("run"), Path("run/labels.parquet")):
+        grouping, last = read_labels(given, longer)
+        assert grid(grouping).T.tolist() == [[-1] * 4, [0, 0, 1, 1], [-1] * 4, [1] * 4]
+        assert (grouping.fitted, last) == (True, 2)
+    assert read_labels(labels, longer).last == 1
+    assert read_labels(labels.drop_columns("time")[1:], longer).last == 3
+
+
+def test_a_simulation_gives_its_truth():
+    run = Run({"command": "simulate"}, {"truth": pa.table({"node": [1, 2], "label": [5, 3]})})
+    grouping = read_grouping(run, network_of())
+    assert (grouping.in_snapshot(0).tolist(), grouping.fitted) == ([1, 0, -1], False)
+
+
+def test_a_side_table_falls_on_the_timeline():
+    table = read_side_table(
+        file("sales,as of\n1.5,2024-01-02 09:00\nNA,2024-01-03\n3,2024-01-04\n")
+    )
+    assert table.snapshots(network_of().timeline).tolist() == [1, -1, 2]
+    np.testing.assert_array_equal(table.numbers("sales"), [1.5, np.nan, 3])
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "pandas", "polars"])
+def test_tables_in_memory_read_as_files_do(library):
+    module = pytest.importorskip(library)
+    frame = getattr(module, "DataFrame", pa.table)
+    days = ["2024-01-01", "2024-01-02", "2024-01-04"]
+    edges = frame({"from": ["1", " 2", "1"], "to": [2.0, 3.0, 3.0], "date": days})
+    nodes = frame({"id": [1, 9]})
+    network, account = read_network([edges], ReadOptions(nodes=nodes))
+    assert network.ids.to_pylist() == [1, 2, 3, 9]
+    assert network.timeline.times == network_of().timeline.times
+    assert account["options"]["nodes"] is None
+    labels = frame({"node": [3, 1], "label": ["b", "a"]})
+    assert read_grouping(labels, network).in_snapshot(0).tolist() == [0, -1, 1, -1]

@@ -1,6 +1,6 @@
 """The account of a reading, which run.json keeps as `input`."""
 
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ def account_of(scan: Scan, network: Network, rows: int, window_from: str) -> dic
     options, timeline = scan.options, network.timeline
     grid, ties, ticks = timeline.grid, int(network.tie_counts.sum()), timeline.ticks
     dropped = {kind: scan.rows[kind] for kind in ("self_loops", "zero_weight", "outside_range")}
+    nodes = options.nodes.absolute() if isinstance(options.nodes, Path) else None
     return {
         "files": scan.files,
-        "options": asdict(options) | {"nodes": options.nodes and options.nodes.absolute()},
+        "options": vars(options) | {"nodes": nodes},
         "rows": {"read": scan.rows["read"], "used": ties, "repeated": rows - ties, **dropped},
         "skipped_lines": dict(scan.skipped),
         "nodes": network.N,

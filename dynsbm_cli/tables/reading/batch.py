@@ -1,6 +1,7 @@
 """What every file format yields: batches of columns that know where each row came from."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -59,3 +60,15 @@ def shown(value: object) -> str:
         return "an empty value"
     text = str(value)
     return f"'{text}'" if len(text) <= 80 else f"'{text[:77]}...'"
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Within this block, a failure is the file's fault."""
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        reason = getattr(error, "strerror", None) or str(error).strip().rstrip(".")
+        raise InputError(
+            f"Cannot read {name} ({reason}); check its name, and that it is whole."
+        ) from None

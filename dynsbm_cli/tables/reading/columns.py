@@ -63,7 +63,7 @@ class _Guess:
 
     def __post_init__(self) -> None:
         self.keys = list(map(names.key, self.source.names or [])) or ["?"] * self.source.width
-        self.sample = cache(partial(_sample_text, self.source))
+        self.sample = cache(partial(sample_text, self.source))
 
     def free(self, wanted: set[str] | None = None) -> list[int]:
         free = [at for at in range(self.source.width) if at not in self.chosen.values()]
@@ -141,7 +141,7 @@ class _Guess:
         return _overlap(source, target) > 0.2 and len(set(source)) < len(source)
 
 
-def _sample_text(source: Source, position: int) -> list[str]:
+def sample_text(source: Source, position: int) -> list[str]:
     values = source.sample(position)
     try:
         return values.cast(pa.string()).drop_null().to_pylist()

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from dynsbm_cli.network.numbering import IdBook
 from dynsbm_cli.network.scratch import Kept, Scratch
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.options import Input, ReadOptions, input_name
 from dynsbm_cli.tables.reading.batch import Batch, Column, Source
 from dynsbm_cli.tables.reading.columns import edge_columns
 from dynsbm_cli.tables.reading.sources import open_sources
@@ -45,7 +44,7 @@ class Scan:
     files: list[dict[str, Any]] = field(default_factory=list)
 
 
-def scan_edges(paths: Sequence[Path], options: ReadOptions) -> Scan:
+def scan_edges(paths: Sequence[Input], options: ReadOptions) -> Scan:
     scan = Scan(options, IdBook(options.bipartite), calendar_of(options))
     for coded, rows, skipped in map_tasks(
         lambda task: task(), _tasks(paths, scan), "Reading", local=True
@@ -54,12 +53,12 @@ def scan_edges(paths: Sequence[Path], options: ReadOptions) -> Scan:
         scan.rows.update(rows)
         scan.skipped.update(skipped)
     if not scan.batches:
-        named = "Standard input" if str(paths[0]) == "-" else ", ".join(map(str, paths[:3]))
+        named = ", ".join(map(input_name, paths[:3])).replace("standard input", "Standard input")
         raise InputError(f"{named} has no rows; give a table of source, target and time.")
     return scan
 
 
-def _tasks(paths: Sequence[Path], scan: Scan) -> Iterator[Callable[[], tuple]]:
+def _tasks(paths: Sequence[Input], scan: Scan) -> Iterator[Callable[[], tuple]]:
     scratch, width = Scratch(), 0
     columns: dict[str, int] = {}
     for source in open_sources(paths, scan.options, "edges"):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.network.windows import Windowing, cut_into_windows
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.options import Input, ReadOptions
 from dynsbm_cli.tables.reading.account import account_of
 from dynsbm_cli.tables.reading.edge_batches import Coded, Scan, scan_edges
 from dynsbm_cli.tables.reading.roster import NodeFile
@@ -29,9 +28,9 @@ from dynsbm_cli.tables.reading.times import option_tick, settle, ticks_of
 _BATCH_ROWS = 900_000  # at least, for `build_network`
 
 
-def read_network(paths: Sequence[Path], options: ReadOptions) -> tuple[Network, dict[str, Any]]:
+def read_network(paths: Sequence[Input], options: ReadOptions) -> tuple[Network, dict[str, Any]]:
     """The network, and the account that run.json keeps as `input`."""
-    node_file = NodeFile(options.nodes, options) if options.nodes else None
+    node_file = None if options.nodes is None else NodeFile(options.nodes, options)
     scan = scan_edges(paths, options)
     typed = (options.window, options.start, options.end, options.origin)
     fractions = any("." in text for text in typed if text)

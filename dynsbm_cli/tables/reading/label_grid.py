@@ -17,7 +17,7 @@ from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import TextOptions
 from dynsbm_cli.tables.reading.batch import shown
-from dynsbm_cli.tables.reading.labels import read_labels
+from dynsbm_cli.tables.reading.labels import read_label_table
 from dynsbm_cli.tables.reading.node_tables import ticks_on
 from dynsbm_cli.tables.run import Run, is_run, load_run
 from dynsbm_cli.tables.schema import LABELS
@@ -67,7 +67,7 @@ class LabelGrid:
 def read_grid(path: Path, options: TextOptions) -> tuple[LabelGrid, Run | None]:
     """LABELS, and its run if it is one. A simulation's labels are its truth."""
     run = load_run(path) if is_run(path) else None
-    table = read_labels(path / "truth.parquet" if run and "truth" in run.tables else path, options)
+    table = read_label_table(path, options).table
     return grid_of(table, str(path), run), run
 
 

@@ -1,43 +1,123 @@
-"""LABELS: a run folder, or any table of node and label, with a time if labels change."""
+"""LABELS: a run, or any table of node and label, with a time if labels change."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dynsbm_cli.network.grouping import Grouping
-from dynsbm_cli.network.ids import simplest, take
-from dynsbm_cli.network.limits import MAX_BLOCKS
+from dynsbm_cli.network.ids import simplest
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.csv_output import without_guard
+from dynsbm_cli.tables.options import Input, TextOptions, input_name
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Source, shown
-from dynsbm_cli.tables.reading.earlier import match_nodes
 from dynsbm_cli.tables.reading.node_tables import (
     find_named,
     read_node_table,
     ticks_on,
+    time_column,
     with_first_free,
 )
 from dynsbm_cli.tables.reading.times import calendar_of
 from dynsbm_cli.tables.run import Run, is_run, load_run
 
-_FITTING_COMMANDS = ("init", "fit-dpl")
+_NUMBERING_COMMANDS = ("init", "fit-dpl")  # their labels are 0 to K - 1
 
 
-def read_labels(path: Path, options: TextOptions | None = None) -> pa.Table:
-    """Columns `node` and `label`, and `time`, `side` and `probability` if the table has them.
+class Labels(NamedTuple):
+    grouping: Grouping  # after `last`, each node keeps its latest label
+    last: int  # the last snapshot that the labels cover; -1 if they end before the first
 
-    Nodes and labels are int64 or text; a label may be null. Times are timestamps or numbers.
-    """
-    options = options or TextOptions()
-    file = read_node_table(path, options, _columns, "labels")
+
+def read_labels(given: Input | Run, network: Network) -> Labels:
+    """A row holds until the node's next one, and a node's first holds from the start."""
+    clock = network.timeline.grid.clock
+    options = TextOptions(date_order=clock.date_order, timezone=clock.zone)  # type: ignore[arg-type]
+    return read_label_table(given, options).on(network)
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    """`node` and `label` as int64 or text, and perhaps `time`, `side` and `probability`."""
+
+    name: str
+    table: pa.Table
+    run: Run | None = None
+
+    @property
+    def dated(self) -> bool:
+        return "time" in self.table.column_names
+
+    def on(self, network: Network) -> Labels:
+        timeline, info = network.timeline, self.run.info if self.run else {}
+        rows, node = match_rows(network, self.table)
+        given = self.table["label"].take(rows)
+        label_names = pc.unique(given).drop_null().sort()
+        if not len(label_names):
+            raise InputError(
+                f"{self.name} labels none of the network's nodes, such as "
+                f"{shown(network.ids[0].as_py())}; name its columns node and label, and write ids "
+                "as the edge list does."
+            )
+        numbered = info.get("command") in _NUMBERING_COMMANDS and given.type == pa.int64()
+        if numbered:
+            label_names = pa.array(np.arange(max(info["K"], label_names[-1].as_py() + 1)))
+        label = pc.index_in(given, label_names).fill_null(-1).to_numpy()
+        ticks, step, last = timeline.ticks[:1], np.zeros(len(rows), np.int32), network.T - 1
+        if self.dated:
+            times = pc.unique(self.table["time"]).sort()
+            step = pc.index_in(self.table["time"], times).to_numpy()[rows]
+            ticks = ticks_on(timeline.grid.clock, times, self.name)
+            last = self._last_snapshot(network, ticks[-1])
+        order = np.argsort(node.astype(np.int64) * len(ticks) + step, kind="stable")
+        node, step, label = node[order], step[order], label[order]
+        begins = np.diff(node, prepend=-1) != 0
+        changes = np.diff(label, prepend=-2) != 0
+        if (clashes := ~begins & changes & (np.diff(step, prepend=-1) == 0)).any():
+            remedy = "at one time; keep one" if self.dated else "and no time; keep one, or add one"
+            clash = shown(network.ids[node[clashes.argmax()]].as_py())
+            raise InputError(f"{self.name} gives node {clash} two labels {remedy}.")
+        spells = np.flatnonzero(begins | changes)
+        since = np.where(begins[spells], 0, timeline.first_from(ticks)[step[spells]])
+        node, label = node[spells], label[spells]
+        # Of several rows in one window, the latest holds.
+        kept = (since < network.T) & (np.diff(node, append=-1) | np.diff(since, append=-1) != 0)
+        fitted = numbered or bool(info.get("labels_fitted", info.get("command") == "thergm"))
+        columns = node[kept], since[kept], label[kept]
+        return Labels(Grouping.of_rows(*columns, network.N, network.T, label_names, fitted), last)
+
+    def _last_snapshot(self, network: Network, tick: int) -> int:
+        """A run's labels reach to the end of its last window, which may be a wider one."""
+        timeline = network.timeline
+        if self.run and "network" in self.run.info:
+            own = self.run.timeline
+            end = own.grid.clock.array(own.grid.start(own.grid.index(own.ticks[-1:]) + 1))
+            tick = ticks_on(timeline.grid.clock, end, self.name)[0] - 1
+        return int(np.searchsorted(timeline.ticks, tick, "right")) - 1
+
+
+def read_label_table(given: Input | Run, options: TextOptions) -> LabelTable:
+    """The labels as they stand, on no network. A simulation's labels are its truth."""
+    name, run = input_name(given), given if isinstance(given, Run) else None
+    if isinstance(given, Path) and is_run(given):
+        run = load_run(given)
+    if run:
+        if not {"labels", "truth"} & set(run.tables):
+            raise InputError(f"{name} holds no labels; name a run of fit-dpl, or a table.")
+        given = run.tables["labels" if "labels" in run.tables else "truth"]
+    elif isinstance(given, Path) and given.name == "labels.parquet" and is_run(given.parent):
+        run = load_run(given.parent)
+    file = read_node_table(given, options, _columns, "labels")  # type: ignore[arg-type]
     table = {"node": file.ids(), "label": file.values("label")}
-    if file.is_text:
-        table = {name: _as_typed(values) for name, values in table.items()}
+    if file.is_text:  # take off the guard that `-o -` puts before a formula
+        texts = {role: values for role, values in table.items() if values.type == pa.string()}
+        table |= {role: simplest(without_guard(values)) for role, values in texts.items()}
     if "time" in file.columns:
         table["time"] = file.times(calendar_of(options, file.columns["time"][0].values.type))
     if file.has_sides():
@@ -45,89 +125,7 @@ def read_labels(path: Path, options: TextOptions | None = None) -> pa.Table:
     parts = file.columns.get("probability", [])
     if parts and all(pa.types.is_floating(part.values.type) for part in parts):
         table["probability"] = pa.concat_arrays([part.values for part in parts])
-    return pa.table(table)
-
-
-def read_grouping(path: Path, network: Network) -> Grouping:
-    """A row holds until the node's next one, and a node's first holds from the start."""
-    folder = path.parent if path.name == "labels.parquet" else path
-    run = load_run(folder) if is_run(folder) else None
-    if run and run.info["command"] in _FITTING_COMMANDS and "labels" in run.state:
-        grouping = _from_state(run, network, str(path))
-    else:
-        grouping = _from_table(path, network)
-        grouping = replace(
-            grouping,
-            fitted=bool(run and run.info.get("labels_fitted", run.info["command"] == "thergm")),
-        )
-    if grouping.labels.max() < 0:
-        raise InputError(
-            f"{path} labels none of the network's nodes, such as {shown(network.ids[0].as_py())}; "
-            "name its columns node and label, and write ids as the edge list does."
-        )
-    return grouping
-
-
-def _from_state(run: Run, network: Network, name: str) -> Grouping:
-    """A fit knows the labels of silent nodes too, which its table leaves out."""
-    timeline, nodes = network.timeline, match_nodes(run, network)
-    first = timeline.first_from(ticks_on(timeline.grid.clock, run.timeline.times, name))
-    latest = np.maximum(np.searchsorted(first, np.arange(network.T), "right") - 1, 0)
-    labels, known = np.full((network.T, network.N), -1, np.int16), np.flatnonzero(nodes >= 0)
-    for snapshot, stored in enumerate(latest):
-        labels[snapshot, nodes[known]] = run.state["labels"][stored, known]
-    return Grouping.of_grid(labels, pa.array(np.arange(run.info["K"])), fitted=True)
-
-
-def _from_table(path: Path, network: Network) -> Grouping:
-    import pyarrow.compute as pc
-
-    timeline, clock = network.timeline, network.timeline.grid.clock
-    table = read_labels(path, TextOptions(date_order=clock.date_order, timezone=clock.zone))  # type: ignore[arg-type]
-    rows, nodes = match_rows(network, table)
-    given = table["label"].take(rows)
-    label_names = pc.unique(given).drop_null().sort()
-    if len(label_names) > MAX_BLOCKS:
-        raise InputError(
-            f"{path} has {len(label_names):,} different labels, and the limit is {MAX_BLOCKS:,}; "
-            "name its column of groups 'label'."
-        )
-    codes = np.asarray(pc.index_in(given, label_names).fill_null(-1)).astype(np.int16)
-    dated = "time" in table.column_names
-    ticks = (
-        ticks_on(clock, table["time"], str(path))[rows]
-        if dated
-        else np.full(len(rows), timeline.ticks[0])
-    )
-    order = np.lexsort((nodes, ticks))
-    nodes, ticks, codes = nodes[order], ticks[order], codes[order]
-    clashes = np.flatnonzero((np.diff(nodes) == 0) & (np.diff(ticks) == 0) & (np.diff(codes) != 0))
-    if clashes.size:
-        node = shown(take(network.ids, nodes[clashes[:1]])[0].as_py())
-        remedy = (
-            "at one time; keep one" if dated else "and no time; keep one, or add a column 'time'"
-        )
-        raise InputError(f"{path} gives node {node} two labels {remedy}.")
-    return Grouping.of_grid(
-        _held(network, nodes, timeline.first_from(ticks), codes), label_names, False
-    )
-
-
-def _held(
-    network: Network, nodes: np.ndarray, snapshots: np.ndarray, codes: np.ndarray
-) -> np.ndarray:
-    """T × N labels from rows in order of time."""
-    labels = np.empty((network.T, network.N), np.int16)
-    current = np.full(network.N, -1, np.int16)
-    listed, first = np.unique(nodes, return_index=True)
-    current[listed] = codes[first]
-    bounds = np.searchsorted(snapshots, np.arange(network.T + 1))
-    for snapshot in range(network.T):
-        rows = slice(*bounds[snapshot : snapshot + 2])
-        moved, last = np.unique(nodes[rows][::-1], return_index=True)
-        current[moved] = codes[rows][::-1][last]
-        labels[snapshot] = current
-    return labels
+    return LabelTable(name, pa.table(table), run)
 
 
 def _columns(source: Source) -> dict[str, int]:
@@ -138,19 +136,8 @@ def _columns(source: Source) -> dict[str, int]:
     }
     found = find_named(source, wanted | {role: [{role}] for role in ("side", "probability")})
     if "time" not in found and source.width > 2:
-        position = find_named(source, {"time": names.TIMES}).get("time")
-        if source.names is None:
-            samples = (source.sample(at).to_pylist() for at in range(source.width))
-            dated = (at for at, values in enumerate(samples) if names.mostly(names.is_date, values))
-            position = next(dated, None)
-        found |= {} if position is None else {"time": position}
+        # In an org chart, a column of dates with another name is a date of hiring or of birth.
+        named = find_named(source, {"time": names.TIMES})
+        at = named.get("time") if source.names else time_column(source, found)
+        found |= {} if at is None else {"time": at}
     return with_first_free(source, found, "node", "label")
-
-
-def _as_typed(values: pa.Array) -> pa.Array:
-    """Take off the guard that `-o -` puts before a formula."""
-    if values.type != pa.string():
-        return values
-    from dynsbm_cli.tables.csv_output import without_guard
-
-    return simplest(without_guard(values))

@@ -1,22 +1,22 @@
 """Tables with a row for a node, or a node and a time: labels, attributes and rosters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.network.grid import Clock
 from dynsbm_cli.network.ids import SIDES, simplest
+from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.options import Input, TextOptions, input_name
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Column, Source
-from dynsbm_cli.tables.reading.columns import listing
+from dynsbm_cli.tables.reading.columns import listing, sample_text
 from dynsbm_cli.tables.reading.sources import open_sources
 from dynsbm_cli.tables.reading.times import column_ticks
-from dynsbm_cli.tables.reading.values import as_text, id_values
+from dynsbm_cli.tables.reading.values import as_text, id_values, is_missing, number_values
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,28 @@ class NodeTable:
         clock, ticks = column_ticks(self.columns["time"], calendar)
         return clock.array(ticks)
 
+    def ticks(self, clock: Clock) -> np.ndarray:
+        """Each row's time on a network's clock."""
+        return ticks_on(clock, self.times(replace(clock, unit="date", digits=0)), self.name)
+
+    def snapshots(self, timeline: Timeline) -> np.ndarray:
+        """The snapshot whose window holds each row's time, or -1."""
+        index = timeline.grid.index
+        windows, held = index(timeline.ticks), index(self.ticks(timeline.grid.clock))
+        found = np.minimum(np.searchsorted(windows, held), len(windows) - 1)
+        return np.where(windows[found] == held, found, -1)
+
+    def numbers(self, role: str) -> np.ndarray:
+        """Floats, with NaN where a value is missing. Any other text is refused."""
+        import pyarrow.compute as pc
+
+        parts = []
+        for column in self.columns[role]:
+            missing = is_missing(text := as_text(column))
+            filled = replace(column, values=pc.if_else(missing, "0", text))
+            parts.append(np.where(missing, np.nan, number_values(filled, f"a number for {role}")))
+        return np.concatenate(parts)
+
     def has_sides(self) -> bool:
         return "side" in self.columns and set(self.values("side").unique().to_pylist()) <= set(
             SIDES
@@ -55,20 +77,47 @@ class NodeTable:
 
 
 def read_node_table(
-    path: Path, options: TextOptions, choose: Callable[[Source], dict[str, int]], run_table: str
+    given: Input, options: TextOptions, choose: Callable[[Source], dict[str, int]], run_table: str
 ) -> NodeTable:
     """The columns that `choose` picks."""
     columns: dict[str, list[Column]] = {}
-    for source in open_sources([path], options, run_table):
+    name = input_name(given)
+    for source in open_sources([given], options, run_table):
         chosen = choose(source)
         if columns and columns.keys() != chosen.keys():
-            raise InputError(f"The files in {path} have different columns; name one of them.")
+            raise InputError(f"The files in {name} have different columns; name one of them.")
         for read in source.batches(list(chosen.values())):
             for role, column in zip(chosen, read().columns, strict=True):
                 columns.setdefault(role, []).extend([column] if len(column.values) else [])
     if not columns:
-        raise InputError(f"{path} has no rows; give a table with a row for each node.")
-    return NodeTable(str(path), columns, source.facts["format"] == "text")
+        raise InputError(f"There are no rows in {name}; give a table that has some.")
+    return NodeTable(name, columns, source.facts["format"] == "text")
+
+
+def read_side_table(given: Input, *ends: str) -> NodeTable:
+    """Series or covariates: `time` if there is one, the ids of `ends`, and the rest by name."""
+
+    def choose(source: Source) -> dict[str, int]:
+        if source.names is None:
+            raise InputError(f"{source.name} needs a header that names its columns.")
+        usual = {"node": names.NODES, "source": names.SOURCES, "target": names.TARGETS}
+        found = find_named(source, {end: [{end}, usual[end]] for end in ends})
+        found |= {} if (at := time_column(source, found)) is None else {"time": at}
+        found = with_first_free(source, found, *ends)
+        taken = found.values()
+        return {
+            name: at for at, name in enumerate(source.names) if name and at not in taken
+        } | found
+
+    return read_node_table(given, TextOptions(), choose, "")
+
+
+def time_column(source: Source, taken: dict[str, int]) -> int | None:
+    """The column with a time's name, or else the first of dates."""
+    if (named := find_named(source, {"time": names.TIMES})) and named["time"] not in taken.values():
+        return named["time"]
+    free = (at for at in range(source.width) if at not in taken.values())
+    return next((at for at in free if names.mostly(names.is_date, sample_text(source, at))), None)
 
 
 def find_named(source: Source, wanted: dict[str, list[set[str]]]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Column
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_MISSING = [None, "", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", r"\N"]
 _LARGEST_WEIGHT = 1e25  # sums must fit in 32-bit floats
 
 
@@ -36,6 +37,13 @@ def as_text(column: Column) -> pa.Array:
         return tidy(values if values.type == pa.string() else values.cast(pa.string()))
     except pa.ArrowException:
         raise column.refusal(0, f"of type {values.type}; use a column of text or numbers") from None
+
+
+def is_missing(text: pa.Array) -> np.ndarray:
+    """Where tidy text is null, empty, or a program's word for a missing value."""
+    import pyarrow.compute as pc
+
+    return np.asarray(pc.is_in(text, pa.array(_MISSING, pa.string())))
 
 
 def id_values(column: Column) -> Ids:
