@@ -36,14 +36,18 @@ def build_network(
     ids: pa.Array,
     timeline: Timeline,
     directed: bool = False,
+    count_rows: bool = False,
 ) -> Network:
-    """Merge repeats, adding their weights, and drop self-loops. `rows` sizes the shards."""
+    """Merge repeats, adding their weights, and drop self-loops. `rows` sizes the shards.
+
+    With `count_rows`, an unweighted network remembers how many rows each tie had.
+    """
     N, T = len(ids), len(timeline)
     shard_count = max(min(rows / _SMALL_SHARD, 16), rows / _LARGE_SHARD, 1)
     bits = int(np.clip(np.ceil(np.log2(max(N, 1) / shard_count)), 0, _MAX_SHARD_BITS))
     deal = partial(_deal_batch, Scratch(), N, bits, directed)
     dealt = list(map_tasks(deal, batches, "Indexing", local=True))
-    fill = partial(_fill_shard, Scratch(), dealt, N, T, bits)
+    fill = partial(_fill_shard, Scratch(), dealt, N, T, bits, count_rows)
     filled = map_tasks(fill, range(0, N, 1 << bits), "Sorting", local=True)
     shards, ends, active = zip(*filled, strict=True)
     ties, cap = np.sum(ends, axis=0) // 2, _weight_cap(shards)
@@ -108,7 +112,13 @@ def _deal(
 
 
 def _fill_shard(
-    scratch: Scratch, dealt: list[_Dealt], N: int, T: int, bits: int, first_node: int
+    scratch: Scratch,
+    dealt: list[_Dealt],
+    N: int,
+    T: int,
+    bits: int,
+    count_rows: bool,
+    first_node: int,
 ) -> tuple[ShardHandle, np.ndarray, np.ndarray]:
     """The shard, and its tie ends and active nodes in each snapshot."""
     shard = first_node >> bits
@@ -142,7 +152,11 @@ def _fill_shard(
         weights[:count],
     )
     ends = np.bincount(snapshot_of, np.diff(tie_start), T).astype(np.int64)
-    handle = ShardHandle(first_node, tuple(map(scratch.keep, arrays)))
+    rows = None
+    if count_rows and not weights.size:
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        rows = scratch.keep(np.diff(firsts, append=len(keys)).astype(np.float32))
+    handle = ShardHandle(first_node, tuple(map(scratch.keep, arrays)), rows)
     return handle, ends, np.bincount(snapshot_of, minlength=T)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.shards import Shard
 
@@ -16,6 +17,31 @@ class Stays(NamedTuple):
     node: np.ndarray
     first: np.ndarray  # snapshot
     end: np.ndarray  # the snapshot after the last
+
+
+class Memberships(NamedTuple):
+    """Periods in which a node is present and has one label, sorted by node and time (int32)."""
+
+    node: np.ndarray
+    label: np.ndarray
+    first: np.ndarray
+    end: np.ndarray
+
+
+def memberships(network: Network, grouping: Grouping) -> Memberships:
+    """The grouping's spells, cut to their nodes' stays."""
+    node, first, end = (column.astype(np.int32) for column in stays(network))
+    spells = np.diff(grouping.node_start)[node]
+    stay = np.repeat(np.arange(len(node), dtype=np.int32), spells)
+    spell = np.arange(len(stay)) + (grouping.node_start[node + 1] - np.cumsum(spells))[stay]
+    since = grouping.since.copy()
+    since[grouping.node_start[:-1][np.diff(grouping.node_start) > 0]] = 0
+    until = np.roll(since, -1)
+    until[until == 0] = network.T
+    first, end = np.maximum(first[stay], since[spell]), np.minimum(end[stay], until[spell])
+    label = grouping.label[spell]
+    kept = np.flatnonzero((first < end) & (label >= 0))
+    return Memberships(node[stay[kept]], label[kept], first[kept], end[kept])
 
 
 def stays(network: Network) -> Stays:

@@ -39,6 +39,7 @@ class ShardHandle:
 
     first_node: int
     arrays: tuple[Kept, ...]
+    rows: Kept | None = None  # float32: the input rows of each tie, if they were counted
 
     # A cluster keeps such items on its workers from one map to the next.
     resident = True
