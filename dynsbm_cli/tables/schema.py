@@ -47,7 +47,26 @@ def _reals(names: str) -> dict[str, pa.DataType]:
 
 LABELS = Schema(node=AS_GIVEN, time=AS_GIVEN, label=AS_GIVEN, probability=pa.float32())
 SNAPSHOTS = Schema(time=AS_GIVEN, status=TEXT, active=COUNT, ties=COUNT)
-NODES = Schema(node=AS_GIVEN, theta=REAL, moves=COUNT)
+NODES = Schema(
+    node=AS_GIVEN,
+    theta=REAL,
+    moves=COUNT,
+    label=AS_GIVEN,
+    first=AS_GIVEN,
+    last=AS_GIVEN,
+    outside_share=REAL,
+)
+GROUPS = Schema(
+    label=AS_GIVEN,
+    name=TEXT,
+    parent=AS_GIVEN,
+    born=AS_GIVEN,
+    ended=AS_GIVEN,
+    members=COUNT,
+    inside_share=REAL,
+    core=AS_GIVEN,
+)
+MOVES = Schema(node=AS_GIVEN, time=AS_GIVEN, **_PAIR, probability=pa.float32())
 BLOCKS = Schema(time=AS_GIVEN, **_PAIR, ties=AS_GIVEN, pairs=COUNT, **_reals("p lambda"))
 SIZES = Schema(time=AS_GIVEN, label=AS_GIVEN, nodes=COUNT, active=COUNT, pi=REAL)
 TRANSITIONS = Schema(time=AS_GIVEN, **_PAIR, nodes=COUNT, probability=REAL)

@@ -1,6 +1,5 @@
 """The tables of a grouping, and the state that lets a block fit be resumed."""
 
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +10,15 @@ from dynsbm_cli.blocks.model import Habits
 from dynsbm_cli.blocks.resume import Earlier
 from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
 from dynsbm_cli.blocks.sweep.shards import Posteriors
-from dynsbm_cli.blocks.trajectories import Trajectories, flows, moves, partners
+from dynsbm_cli.blocks.trajectories import Trajectories, flows, partners
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
-from dynsbm_cli.runtime.tasks import map_tasks
+from dynsbm_cli.tables.results.groups import group_tables
 from dynsbm_cli.tables.run import Rows, Run
-from dynsbm_cli.tables.schema import BLOCKS, LABELS, NODES, SIZES, TRANSITIONS
+from dynsbm_cli.tables.schema import BLOCKS, LABELS, SIZES, TRANSITIONS
 
-_BATCH = 1 << 20
 _LEAST_POSTERIOR = 1e-4  # smaller ones get no row
 
 
@@ -31,9 +29,12 @@ def grouping_tables(
     paths: Trajectories,
     probability: np.ndarray | None = None,
 ) -> dict[str, Rows]:
-    """Labels, blocks, sizes and transitions. `probability` is as `labels_table` takes it."""
+    """Labels, blocks, sizes and transitions. `probability` is T × N floats, or 16-bit."""
+    if probability is not None:
+        scale = np.float32(FULL_CONFIDENCE if probability.dtype == np.uint16 else 1)
+        probability = probability.T[network.active().T].astype(np.float32) / scale
     return {
-        "labels": labels_table(network, grouping, probability),
+        **group_tables(network, grouping, probability),
         "blocks": _blocks(network, grouping, counts, paths),
         "sizes": _sizes(network, grouping, counts, paths),
         "transitions": _transitions(network, grouping),
@@ -42,37 +43,12 @@ def grouping_tables(
 
 def fit_tables(network: Network, fit: BlockFit, paths: Trajectories) -> dict[str, Rows]:
     tables = grouping_tables(network, fit.grouping, fit.counts, paths, fit.confidence)
-    everyone = node_columns(network, np.arange(network.N))
-    tables["nodes"] = NODES(**everyone, theta=fit.theta, moves=moves(fit.labels))
     if fit.posteriors:
         tables["posteriors"] = (_posteriors(network, part) for part in fit.posteriors)
     if fit.k_scores is not None:
         tried = np.arange(1, len(fit.k_scores) + 1)
         tables["k_scores"] = pa.table({"K": tried, "score": fit.k_scores, "chosen": tried == fit.K})
     return tables
-
-
-def labels_table(
-    network: Network, grouping: Grouping, probability: np.ndarray | None = None
-) -> Iterator[pa.Table]:
-    """`probability` is T × N floats, or a fit's 16-bit confidence; given labels have none."""
-    shown, times = network.active().ravel(), network.timeline.times
-    labels = grouping.labels.ravel()
-
-    def rows(first: int) -> pa.Table:
-        batch = slice(first, first + _BATCH)
-        cells = first + np.flatnonzero(shown[batch] & (labels[batch] >= 0))
-        snapshots, nodes = np.divmod(cells, network.N)
-        chance = np.ones(len(cells)) if probability is None else probability.ravel()[cells]
-        scale = FULL_CONFIDENCE if chance.dtype == np.uint16 else 1
-        return LABELS(
-            **node_columns(network, nodes),
-            time=take(times, snapshots),
-            label=take(grouping.names, labels[cells]),
-            probability=pa.array(chance.astype(np.float32) / np.float32(scale)),
-        )
-
-    return map_tasks(rows, range(0, len(shown), _BATCH), local=True)
 
 
 def _posteriors(network: Network, part: Posteriors) -> pa.Table:

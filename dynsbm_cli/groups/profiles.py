@@ -1,0 +1,114 @@
+"""What a reader asks of each node and each group, from the network and its labels alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dynsbm_cli.groups.tie_ends import Moves, TieEnds, count_tie_ends
+from dynsbm_cli.network.grouping import Grouping
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.presence import Memberships, memberships
+
+
+class NodeProfiles(NamedTuple):
+    """N each."""
+
+    theta: np.ndarray
+    outside_share: np.ndarray  # NaN with no ties
+    first: np.ndarray  # the first snapshot with a tie, or -1
+    last: np.ndarray
+
+
+class GroupProfiles(NamedTuple):
+    """For each group that ever has a member, by rising label."""
+
+    label: np.ndarray
+    first: np.ndarray  # snapshot
+    last: np.ndarray
+    ended: np.ndarray  # bool
+    members: np.ndarray  # present in its last snapshot
+    inside_share: np.ndarray
+    ranking_start: np.ndarray  # each group's first place in `ranking`, then the end
+    ranking: np.ndarray  # the nodes with its label in its last snapshot, most inside ties first
+
+
+@dataclass(frozen=True)
+class Profiles:
+    nodes: NodeProfiles
+    groups: GroupProfiles
+    moves: Moves
+
+
+def profile(
+    network: Network, grouping: Grouping, probability: np.ndarray | None = None
+) -> Profiles:
+    ends, periods = count_tie_ends(network, grouping, probability), memberships(network, grouping)
+    sizes = _sizes(periods, network.T, grouping.K)
+    node = grouping.node
+    outside = np.bincount(node, ends.outside, network.N)
+    degree = np.bincount(node, ends.inside, network.N) + outside
+    theta = degree_parameters(degree, ends.by_group / np.maximum(sizes, 1), periods)
+    del periods
+    nodes = NodeProfiles(theta, _share(outside, degree), ends.first, ends.last)
+    return Profiles(nodes, _groups(network, grouping, ends, sizes), ends.moves)
+
+
+def degree_parameters(
+    degree: np.ndarray, mean_degree: np.ndarray, periods: Memberships
+) -> np.ndarray:
+    """θ: each node's ties over those of an average member of its groups while it is present,
+    scaled to mean 1. `mean_degree` is T × K."""
+    so_far = np.pad(mean_degree.cumsum(0), ((1, 0), (0, 0)))
+    during = so_far[periods.end, periods.label]
+    during -= so_far[periods.first, periods.label]
+    theta = np.nan_to_num(_share(degree, np.bincount(periods.node, during, len(degree))), False)
+    return theta / (theta.mean() or 1)
+
+
+def _sizes(periods: Memberships, T: int, K: int) -> np.ndarray:
+    joining, leaving = (
+        np.bincount(snapshot * np.int64(K) + periods.label, minlength=(T + 1) * K)
+        for snapshot in (periods.first, periods.end)
+    )
+    return (joining - leaving).reshape(T + 1, K)[:T].cumsum(0)
+
+
+def _groups(
+    network: Network, grouping: Grouping, ends: TieEnds, sizes: np.ndarray
+) -> GroupProfiles:
+    """A stray date neither begins nor ends a group, and a partial snapshot ends none."""
+    timeline, lives = network.timeline, sizes > 0
+    label, dated = np.flatnonzero(lives.any(0)), lives & (timeline.status != "stray")[:, None]
+    lives = np.where(dated.any(0), dated, lives)
+    first, last = lives.argmax(0), network.T - 1 - lives[::-1].argmax(0)
+    inside, outside = (
+        np.bincount(grouping.label + 1, part, grouping.K + 1)[1:][label]
+        for part in (ends.inside, ends.outside)
+    )
+    spells = _spells_at(grouping, np.where(lives.any(0), last, -1))
+    spells = spells[np.lexsort((-ends.inside[spells], grouping.label[spells]))]
+    return GroupProfiles(
+        label=label,
+        first=first[label],
+        last=last[label],
+        ended=last[label] < np.flatnonzero(timeline.testable).max(initial=0),
+        members=sizes[last[label], label],
+        inside_share=_share(inside, inside + outside),
+        ranking_start=np.append(np.searchsorted(grouping.label[spells], label), len(spells)),
+        ranking=grouping.node[spells],
+    )
+
+
+def _spells_at(grouping: Grouping, snapshots: np.ndarray) -> np.ndarray:
+    """The spells that cover their own group's snapshot, of which -1 is none."""
+    opens = np.zeros(len(grouping.label) + 1, bool)
+    opens[grouping.node_start] = True
+    since = np.where(opens[:-1], 0, grouping.since)
+    until = np.where(opens[1:], grouping.T, np.roll(grouping.since, -1))
+    wanted = np.append(snapshots, -1).astype(np.int32)[grouping.label]
+    return np.flatnonzero((since <= wanted) & (wanted < until))
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.full(len(whole), np.nan), where=whole > 0)
