@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from dynsbm_cli.report.terminal import say
 from dynsbm_cli.runtime.errors import InputError
+lazy from dynsbm_cli.commands.app import application
 
 _BLAS_THREADS = (
     "OMP_NUM_THREADS",
@@ -30,8 +31,6 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     stop = _Stop()
     try:
-        from dynsbm_cli.commands.app import application
-
         application(sys.argv[1:])(prog_name="dynsbm")
         status = 0
     except SystemExit as exit:

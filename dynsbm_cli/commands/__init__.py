@@ -1,1 +1,1 @@
-"""One short file per subcommand: options, read, one model call, write."""
+"""The command line, whose options and help are read off the functions of `api/`."""

@@ -1,29 +1,29 @@
 """The list of commands."""
 
 from collections import defaultdict
-from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import dynsbm_cli
-from dynsbm_cli.commands.options import with_shared_options
+from dynsbm_cli.commands.calls import Call, to_folder, to_page, to_standard_output
+from dynsbm_cli.commands.flags import with_flags
 
-# "fit-dpl" is the function `fit_dpl` in `commands/fit_dpl.py`. Help lists them in this order.
-COMMANDS: list[str] = [
-    "fit-dpl",
-    "impact",
-    "resample",
-    "changes",
-    "init",
-    "thergm",
-    "relabel",
-    "predict",
-    "simulate",
-    "score",
-    "report",
-]
+# "fit-dpl" is the function `fit_dpl` in `api/fit_dpl.py`. Help lists them in this order.
+COMMANDS: dict[str, Call] = {
+    "fit-dpl": to_folder,
+    "impact": to_folder,
+    "resample": to_folder,
+    "changes": to_folder,
+    "init": to_folder,
+    "thergm": to_folder,
+    "relabel": to_folder,
+    "predict": to_folder,
+    "simulate": to_folder,
+    "score": to_standard_output,
+    "report": to_page,
+}
 
 
 def application(arguments: list[str]) -> typer.Typer:
@@ -38,10 +38,9 @@ def application(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_program_options)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        identifier = name.replace("-", "_")
-        command = getattr(import_module(f"dynsbm_cli.commands.{identifier}"), identifier)
-        summary = command.__doc__.partition("\n")[0]
-        app.command(name, cls=_Command, short_help=summary)(with_shared_options(name, command))
+        function = getattr(dynsbm_cli, name.replace("-", "_"))
+        summary = function.__doc__.partition("\n")[0]
+        app.command(name, cls=_Command, short_help=summary)(with_flags(function, COMMANDS[name]))
     return app
 
 

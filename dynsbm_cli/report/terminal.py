@@ -3,8 +3,12 @@
 import re
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
+
+lazy from rich import progress
+lazy from rich.console import Console
 
 from dynsbm_cli.runtime.progress import Watcher
 
@@ -22,6 +26,15 @@ def say(*lines: str) -> None:
     with suppress(OSError, AttributeError):
         sys.stderr.write("".join(f"{inert(line)}\n" for line in lines))
         sys.stderr.flush()
+
+
+def print_bytes(blocks: Iterable[bytes]) -> None:
+    """Print to standard output, which in a notebook takes only text."""
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.writelines(blocks)
+    else:
+        sys.stdout.writelines(block.decode() for block in blocks)
+    sys.stdout.flush()
 
 
 def counted(count: int, noun: str) -> str:
@@ -47,9 +60,6 @@ class Bars(Notices):
     """For terminals: one bar for each stage under way."""
 
     def __init__(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
         super().__init__()
         self._stages: dict[str, Any] = {}
         self._bars = progress.Progress(

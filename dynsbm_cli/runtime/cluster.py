@@ -23,7 +23,7 @@ _LOST = (CancelledError, KilledWorker, OSError)
 
 
 @contextmanager
-def connect(address: str, processes: int) -> Iterator["Cluster"]:
+def connect(address: str, processes: int) -> Iterator[Cluster]:
     """The cluster at `address`, or for "local" a new one of so many `processes`."""
     logging.disable(logging.CRITICAL)  # Dask logs the troubles that are handled here
     with ExitStack() as stack:
@@ -40,7 +40,7 @@ def connect(address: str, processes: int) -> Iterator["Cluster"]:
             address = stack.enter_context(local).scheduler_address
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise InputError(
                 f"No Dask scheduler answers at {address}; give the address that `dask scheduler` "
                 "prints, as tcp://HOST:8786, or local."

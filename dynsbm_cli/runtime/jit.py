@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -15,27 +15,25 @@ from platformdirs import user_cache_path
 
 from dynsbm_cli.runtime import progress
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _FAST_MATH = {"contract", "arcp", "nsz"}  # NaN and infinity keep their meaning
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use. It may call kernels of its own top folder only."""
     return _compile(function, "never")
 
 
-def inline_kernel(function: Function) -> Function:
+def inline_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A small kernel that is pasted into its callers, for hot loops."""
     return _compile(function, "always")
 
 
-def bare_kernel(function: Function) -> Function:
+def bare_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that never allocates, so that handing arrays to helpers counts no references."""
     return _compile(function, "never", _nrt=False, forceinline=True)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A bare kernel that stores nothing, so its sum may be reordered to vectorise.
 
     A loop that also stores is vectorised only where its arrays happen to lie far enough apart,
@@ -46,7 +44,9 @@ def summing_kernel(function: Function) -> Function:
     )
 
 
-def _compile(function: Function, inline: str, **extra: Any) -> Function:
+def _compile[Function: Callable[..., Any]](
+    function: Function, inline: str, **extra: Any
+) -> Function:
     root = _cache_root()
     if root:
         folder = Path(__file__).parents[1] / function.__module__.split(".")[1]
@@ -69,7 +69,9 @@ def _fingerprint(folder: Path) -> str:
     sources = [path.read_bytes() for path in sorted(folder.rglob("*.py"))]
     kernels = b"".join(source for source in sources if b"kernel\ndef " in source)
     digest = hashlib.sha256(kernels)
-    for module in sorted(set(re.findall(rb"^from dynsbm_cli\.([\w.]+) ", kernels, re.MULTILINE))):
+    for module in sorted(
+        set(re.findall(rb"^(?:lazy )?from dynsbm_cli\.([\w.]+) ", kernels, re.MULTILINE))
+    ):
         path = folder.parent.joinpath(*module.decode().split(".")).with_suffix(".py")
         if path.exists():
             digest.update(path.read_bytes())

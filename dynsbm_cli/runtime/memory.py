@@ -21,5 +21,5 @@ def _container_limit() -> float:
     """In a container, the machine's free memory is not all the process's to take."""
     try:
         return float(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return float("inf")

@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 class Watcher:
@@ -33,7 +30,7 @@ def watched_by(new: Watcher) -> Iterator[None]:
         watcher = previous
 
 
-def track(items: Iterable[Item], stage: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], stage: str, total: int | None = None) -> Iterator[Item]:
     """Yield `items`, reporting each as a step of `stage`."""
     try:
         watcher.advance(stage, 0, total)

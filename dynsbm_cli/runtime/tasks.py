@@ -5,12 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
+from dynsbm_cli.runtime.machine import usable_cores
 from dynsbm_cli.runtime.progress import track
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy from dynsbm_cli.runtime.cluster import connect
 
 
 class Pool(Protocol):
@@ -43,21 +42,20 @@ _pools = _Pools()
 
 
 @contextmanager
-def workers(threads: int, scheduler: str | None = None) -> Iterator[None]:
+def workers(threads: int | None, scheduler: str | None = None) -> Iterator[None]:
     """Within this block, `map_tasks` uses `threads` threads or the cluster at `scheduler`."""
+    threads = threads or usable_cores()
     with ExitStack() as stack:
         pool = _Threads(threads)
         stack.callback(pool.executor.shutdown, wait=False, cancel_futures=True)
         stack.callback(vars(_pools).clear)
         _pools.threads = pool
         if scheduler:
-            from dynsbm_cli.runtime.cluster import connect
-
             _pools.cluster = stack.enter_context(connect(scheduler, threads))
         yield
 
 
-def map_tasks(
+def map_tasks[Item, Result](
     task: Callable[[Item], Result],
     items: Iterable[Item],
     stage: str | None = None,

@@ -22,7 +22,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     try:
         info = json.loads((folder / MANIFEST).read_bytes())
         version, _ = int(info["format_version"]), info["versions"]["dynsbm"]
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     if version > FORMAT_VERSION:
         raise InputError(

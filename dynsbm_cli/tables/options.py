@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+STANDARD_STREAM = Path("-")
+
 
 class Frame(Protocol):
     """A table in memory, as pandas, Polars and Arrow hold one."""

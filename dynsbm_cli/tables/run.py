@@ -1,41 +1,87 @@
 """A run: run.json, tables and state, written to a folder and loaded from one."""
 
-import json
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from enum import Enum
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self
+lazy import html
+lazy import json
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+lazy import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
-from dynsbm_cli.network.grid import Clock, Grid
-from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.folder import FORMAT_VERSION, MANIFEST, read_manifest, replacing
-from dynsbm_cli.tables.schema import SNAPSHOTS
+from dynsbm_cli.tables.options import Input, input_name
+lazy from dynsbm_cli.network.grid import Clock, Grid
+lazy from dynsbm_cli.network.network import Network
+lazy from dynsbm_cli.network.timeline import Timeline
+lazy from dynsbm_cli.tables.folder import (
+    FORMAT_VERSION,
+    MANIFEST,
+    check_destination,
+    read_manifest,
+    replacing,
+)
+lazy from dynsbm_cli.tables.schema import SNAPSHOTS
 
-Rows: TypeAlias = pa.Table | Iterable[pa.Table]
+type Rows = pa.Table | Iterable[pa.Table]
 """A table, whole or in at least one batch."""
-Stored: TypeAlias = np.ndarray | pa.Table
+type Stored = np.ndarray | pa.Table
 
 _REPETITIVE = ("label", "block_from", "block_to", "side", "model", "status")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """Tables and state go by their file's name without its ending."""
+    """What a command finds. Each table is a `pyarrow.Table` named as its file: `run.labels`.
+
+    `info` is run.json.
+    """
 
     info: dict[str, Any]
     tables: Mapping[str, Any]  # `Rows` to write; a loaded run reads a `pa.Table` on first use
     state: Mapping[str, Any] = field(default_factory=dict)  # `Stored`
+    folder: Path | None = None  # where it was loaded from
 
-    def with_network(self, network: Network) -> "Run":
+    def __getattr__(self, name: str) -> pa.Table:
+        tables = vars(self).get("tables", ())
+        if name not in tables:
+            raise AttributeError(f"The run has no table '{name}'; it has {', '.join(tables)}.")
+        return self.tables[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
+
+    @property
+    def summary(self) -> list[str]:
+        """The lines that the command prints."""
+        return self.info.get("summary") or self.info.get("findings", [])
+
+    def __repr__(self) -> str:
+        tables = f"Tables: {', '.join(self.tables)}."
+        lines = [f"Run of {self.info['command']}", *self.summary, tables]
+        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)
+
+    def _repr_html_(self) -> str:
+        title, *lines = map(html.escape, repr(self).split("\n"))
+        # Notebooks would set users' text between dollar signs as a formula.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><b>{title}</b>'
+            f'<pre style="white-space: pre-wrap">{"\n".join(lines)}</pre></div>'
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> Self:
+        """Write the run folder, as `--out` does."""
+        check_destination(Path(folder))
+        write_run(self, Path(folder))
+        return self
+
+    def with_network(self, network: Network) -> Run:
         """Add snapshots.parquet, and the ids and timeline that give meaning to the state."""
         timeline = network.timeline
         snapshots = SNAPSHOTS(
@@ -72,7 +118,7 @@ class Run:
 
 
 def write_run(run: Run, folder: Path) -> Run:
-    """Put `run` in place of whatever run `folder` holds. Returns it with its full run.json."""
+    """Put `run` in place of whatever run `folder` holds. Returns it as it is stored."""
     with replacing(folder) as aside:
         for name, rows in run.tables.items():
             write_parquet(rows, aside / f"{name}.parquet")
@@ -83,13 +129,36 @@ def write_run(run: Run, folder: Path) -> Run:
             else:
                 np.save(aside / "state" / f"{name}.npy", stored, allow_pickle=False)
         files = sorted(str(path.relative_to(aside)) for path in aside.rglob("*.*"))
-        info = {"format_version": FORMAT_VERSION, **run.info, "files": files}
+        info = {"format_version": FORMAT_VERSION} | run.info | {"files": files}
         (aside / MANIFEST).write_text(as_json(info))
-    return replace(run, info=info)
+        return replace(load_run(aside), folder=folder)
 
 
-def load_run(folder: Path) -> Run:
+def in_memory(run: Run) -> Run:
+    """`run` with its tables made, and its `info` as run.json would hold it."""
+    tables = {name: pa.concat_tables(batches_of(rows)) for name, rows in run.tables.items()}
+    info = {"format_version": FORMAT_VERSION, "files": []} | run.info
+    return Run(_plain(info), tables, run.state)
+
+
+def run_in(given: Input) -> Run | None:
+    """The run that `given` is or names, if it is one."""
+    if isinstance(given, Path):
+        return load_run(given) if is_run(given) else None
+    return given if isinstance(given, Run) else None
+
+
+def require_run(given: Input) -> Run:
+    if run := run_in(given):
+        return run
+    raise InputError(
+        f"{input_name(given)} is not a dynsbm run; name a folder that holds a {MANIFEST}."
+    )
+
+
+def load_run(folder: str | os.PathLike[str]) -> Run:
     """The run in `folder`. Its files are opened now, so a later rerun cannot mix with it."""
+    folder = Path(folder)
     info = read_manifest(folder)
     if info is None:
         raise InputError(f"{folder} is not a dynsbm run; name a folder that holds a {MANIFEST}.")
@@ -98,7 +167,7 @@ def load_run(folder: Path) -> Run:
         _Files(folder, [folder / path for path in paths if path.parent == Path(place)])
         for place in (".", "state")
     )
-    return Run(info, tables, state)
+    return Run(info, tables, state, folder)
 
 
 def is_run(folder: Path) -> bool:
@@ -138,6 +207,8 @@ def _plain(value: Any) -> Any:
     """`value` in JSON's types; a number that is not finite becomes null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    elif isinstance(value, Run) or hasattr(value, "__arrow_c_stream__"):
+        value = input_name(value)
     elif isinstance(value, pa.Scalar):
         value = value.as_py()
     elif isinstance(value, Enum):
@@ -172,7 +243,7 @@ class _Files(Mapping[str, Any]):
         if name not in self._read:
             try:
                 self._read[name] = self._readers[name]()
-            except (KeyError, OSError, ValueError, EOFError):
+            except KeyError, OSError, ValueError, EOFError:
                 raise InputError(
                     f"The run {self._folder} has no readable '{name}'; name a run of the command "
                     "that writes it, or make this one again."

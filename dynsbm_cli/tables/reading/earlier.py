@@ -11,13 +11,12 @@ from dynsbm_cli.network.ids import SIDES
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.folder import read_manifest
-from dynsbm_cli.tables.options import ReadOptions
+from dynsbm_cli.tables.options import Input, ReadOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.columns import ROLES
 from dynsbm_cli.tables.reading.node_tables import ticks_on
 from dynsbm_cli.tables.reading.times import option_tick
-from dynsbm_cli.tables.run import Run
+from dynsbm_cli.tables.run import Run, run_in
 
 _KEPT = ("window", "start", "empty", "timezone", "directed", "bipartite")
 
@@ -49,9 +48,9 @@ def options_from_run(run: Run, given: ReadOptions) -> ReadOptions:
     return replace(given, origin=read["origin"], **settled)
 
 
-def windows_of_labels(labels: Path, given: ReadOptions) -> ReadOptions:
+def windows_of_labels(labels: Input, given: ReadOptions) -> ReadOptions:
     """Labels from a run bring its windows with them, unless the user sets others."""
-    read = (read_manifest(labels) or {}).get("input")
+    read = (run := run_in(labels)) and run.info.get("input")
     if not read or given.window or given.timezone:
         return given
     origin = None if given.start else read["origin"]

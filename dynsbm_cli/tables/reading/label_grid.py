@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +14,11 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows, node_columns
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.options import Input, TextOptions, input_name
 from dynsbm_cli.tables.reading.batch import shown
 from dynsbm_cli.tables.reading.labels import read_label_table
 from dynsbm_cli.tables.reading.node_tables import ticks_on
-from dynsbm_cli.tables.run import Run, is_run, load_run
+from dynsbm_cli.tables.run import Run, run_in
 from dynsbm_cli.tables.schema import LABELS
 
 
@@ -64,11 +63,11 @@ class LabelGrid:
             )
 
 
-def read_grid(path: Path, options: TextOptions) -> tuple[LabelGrid, Run | None]:
+def read_grid(path: Input, options: TextOptions) -> tuple[LabelGrid, Run | None]:
     """LABELS, and its run if it is one. A simulation's labels are its truth."""
-    run = load_run(path) if is_run(path) else None
+    run = run_in(path)
     table = read_label_table(path, options).table
-    return grid_of(table, str(path), run), run
+    return grid_of(table, input_name(path), run), run
 
 
 def grid_of(table: pa.Table, source: str, run: Run | None = None) -> LabelGrid:

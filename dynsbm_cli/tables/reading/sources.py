@@ -15,6 +15,7 @@ from dynsbm_cli.tables.folder import read_manifest
 from dynsbm_cli.tables.options import Input, TextOptions, input_name
 from dynsbm_cli.tables.reading.batch import Source, reading
 from dynsbm_cli.tables.reading.typed import open_frame, open_parquet
+from dynsbm_cli.tables.run import Run
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
@@ -46,6 +47,10 @@ def _standard_input() -> IO[bytes]:
 
 def _files(path: Input, run_table: str) -> Sequence[tuple[Input, dict[str, str]]]:
     """The data files at `path`, each with the values that its `key=value` folders give it."""
+    if isinstance(path, Run):
+        if run_table not in path.tables:
+            raise InputError(f"A {path.info['command']} run has no {run_table}; give a table.")
+        return [(path.tables[run_table], {})]
     if not isinstance(path, Path) or str(path) == "-" or not os.path.isdir(path):
         return [(path, {})]
     if read_manifest(path):

@@ -1,6 +1,5 @@
 """Pairs to score, and the table of predictions."""
 
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.predict.history import have_met
 from dynsbm_cli.predict.shortlist import Scorer
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.options import TextOptions
+from dynsbm_cli.tables.options import Input, TextOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Source
 from dynsbm_cli.tables.reading.columns import listing
@@ -24,7 +23,7 @@ PREDICTIONS = Schema(
 )
 
 
-def read_pairs(path: Path, network: Network) -> tuple[list[pa.Array], np.ndarray]:
+def read_pairs(path: Input, network: Network) -> tuple[list[pa.Array], np.ndarray]:
     """The two columns of ids, and 2 × pairs of node numbers, -1 for an unknown id."""
     table = read_node_table(path, TextOptions(), _pair_columns, "predictions")
     ids = [table.ids(side) for side in SIDES]

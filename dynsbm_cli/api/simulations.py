@@ -1,23 +1,32 @@
 """The three things that `simulate` can draw. Each takes the options given, by name."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from dynsbm_cli.api.options import RunKeywords
 from dynsbm_cli.blocks.scenario import PRESETS, Scenario, plant
-from dynsbm_cli.commands.options import RunOptions
 from dynsbm_cli.report.simulation import describe_scenario
 from dynsbm_cli.report.terminal import counted
 from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables.options import input_name
 from dynsbm_cli.tables.results.simulated import (
     following_times,
     made_up_names,
     simulated_tables,
     snapshot_times,
 )
-from dynsbm_cli.tables.run import load_run
+from dynsbm_cli.tables.run import require_run
+lazy from dynsbm_cli.tables.results.thergm import load_model
+lazy from dynsbm_cli.thergm.ergm.specification import choose_formulas
+lazy from dynsbm_cli.thergm.panels import (
+    USUAL_PANEL,
+    continued_panel,
+    given_panel,
+    usual_coefficients,
+)
 
 _FORMULAS = ("form", "persist", "cross", "change")
 _OF_PANELS = {"nodes", "K", "snapshots", "degree", "contrast", "switch_rate", "directed"}
@@ -28,18 +37,18 @@ Drawn = tuple[dict[str, Any], dict[str, Any]]
 """The tables, and what goes into run.json."""
 
 
-def draw(running: RunOptions) -> Drawn:
-    shared = {field.name for field in fields(running)}
+def draw(given: Options) -> Drawn:
+    shared = RunKeywords.__optional_keys__
     options = {
         name: value
-        for name, value in running.given.items()
+        for name, value in given.items()
         if value is not None and value is not False and name not in shared
     }
     if "fitted" in options:
-        return _fitted_panel(options, running.seed)
+        return _fitted_panel(options, given["seed"])
     if options.get("preset") == "thergm" or options.keys() & {*_FORMULAS, "coefficients"}:
-        return _given_panel(options, running.seed)
-    return _blocks(options, running.seed)
+        return _given_panel(options, given["seed"])
+    return _blocks(options, given["seed"])
 
 
 def _blocks(options: Options, seed: int) -> Drawn:
@@ -48,9 +57,6 @@ def _blocks(options: Options, seed: int) -> Drawn:
 
 
 def _given_panel(options: Options, seed: int) -> Drawn:
-    from dynsbm_cli.thergm.ergm.specification import choose_formulas
-    from dynsbm_cli.thergm.panels import USUAL_PANEL, given_panel, usual_coefficients
-
     preset = ["preset"] * (options.get("preset") == "thergm")
     _refuse_others(
         options, {*preset, *_OF_PANELS, *_OF_TABLES, *_FORMULAS, "coefficients"}, "a THERGM"
@@ -70,17 +76,15 @@ def _given_panel(options: Options, seed: int) -> Drawn:
 
 
 def _fitted_panel(options: Options, seed: int) -> Drawn:
-    from dynsbm_cli.tables.results.thergm import load_model
-    from dynsbm_cli.thergm.panels import continued_panel
-
     _refuse_others(options, {"fitted", "snapshots"}, "--fitted")
-    run = load_run(options["fitted"])
+    run = require_run(options["fitted"])
     model, last = load_model(run)
     T = options.get("snapshots", len(run.timeline))
     labels, ties = continued_panel(model, last, T, seed)
     names = run.state["names"]["label"].combine_chunks()
     tables = simulated_tables(labels, ties, following_times(run.timeline, T), run.ids, names)
-    finding = f"Simulated {counted(T, 'snapshot')} that follow those of {options['fitted']}."
+    fitted = input_name(options["fitted"])
+    finding = f"Simulated {counted(T, 'snapshot')} that follow those of {fitted}."
     return tables, {"K": model.K, "findings": [finding]}
 
 

@@ -1,54 +1,46 @@
 """The options that `impact`, `resample` and `changes` share, and their way into a `Question`."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
-import typer
-
-from dynsbm_cli.commands.options import MODEL, option
+from dynsbm_cli.api.keywords import Option
 from dynsbm_cli.runtime.errors import InputError
-
-if TYPE_CHECKING:
-    from dynsbm_cli.impact.plan import Plan, Question
-    from dynsbm_cli.network.network import Network
-    from dynsbm_cli.network.timeline import Timeline
+lazy from dynsbm_cli.impact.plan import Plan, Question, make_plan
+lazy from dynsbm_cli.network.grid import Grid
+lazy from dynsbm_cli.network.network import Network
+lazy from dynsbm_cli.network.timeline import Timeline
+lazy from dynsbm_cli.tables.reading.times import locate
 
 _LEAST_ALPHA = 1e-6
 MOST_DRAWS = 1_000_000
 
 
-def _alpha(alpha: float) -> float:
-    if not _LEAST_ALPHA <= alpha <= 0.5:
-        raise typer.BadParameter(f"{alpha:g} is no error rate from 0.000001 to 0.5; 0.05 is usual.")
-    return alpha
+def _length(help: str) -> Option:
+    return Option(f"{help}: a number of windows, or as 2w.", metavar="LENGTH")
 
 
-def _length(help: str) -> Any:
-    return option(MODEL, f"{help}: a number of windows, or as 2w.", metavar="LENGTH")
-
-
-Events = Annotated[
-    list[str] | None,
-    option(MODEL, "The first time that an event affects; repeat for several.", metavar="TIME"),
+type Events = Annotated[
+    Sequence[str] | None,
+    Option("The first time that an event affects; repeat for several.", metavar="TIME"),
 ]
-EventModel = Annotated[
+type EventModel = Annotated[
     Literal["level", "drift", "both"],
-    option(MODEL, "What an event may change in the impact model."),
+    Option("What an event may change in the impact model."),
 ]
-Alpha = Annotated[float, option(MODEL, "The error rate.", callback=_alpha, metavar="X")]
-Season = Annotated[str | None, _length("A cycle (the week or day by default; 0 for none)")]
-Skip = Annotated[str | None, _length("Leave out this long from each event")]
-Horizon = Annotated[str | None, _length("Judge up to this long from each event")]
-Membership = Annotated[
+type Alpha = Annotated[float, Option("The error rate.", "X", min=_LEAST_ALPHA, max=0.5)]
+type Season = Annotated[str | None, _length("A cycle (the week or day by default; 0 for none)")]
+type Skip = Annotated[str | None, _length("Leave out this long from each event")]
+type Horizon = Annotated[str | None, _length("Judge up to this long from each event")]
+type Membership = Annotated[
     Literal["before", "after", "current"] | None,
-    option(MODEL, "Whose labels count, if they change: before by default, current if fitted."),
+    Option("Whose labels count, if they change: before by default, current if fitted."),
 ]
 
 
-def draws_option(help: str) -> Any:
-    return option(MODEL, help, "--J", "--j", "-J", min=1, max=MOST_DRAWS, metavar="N")
+def draws_option(help: str) -> Option:
+    return Option(help, "N", flags=("--J", "--j", "-J"), min=1, max=MOST_DRAWS)
 
 
 def enough_draws(J: int | None, usual: int, alpha: float) -> int:
@@ -66,16 +58,11 @@ def plan_for(
     network: Network,
     question: Question,
     season: str | None,
-    at: list[str] | None = None,
+    at: Sequence[str] | None = None,
     skip: str | None = None,
     horizon: str | None = None,
 ) -> Plan:
     """Complete `question` with the options that depend on the data's clock."""
-    from dataclasses import replace
-
-    from dynsbm_cli.impact.plan import make_plan
-    from dynsbm_cli.tables.reading.times import locate
-
     timeline = network.timeline
     cycle, left_out, reach = (
         None if text is None else _windows(timeline, text, name)
@@ -96,8 +83,6 @@ def describe_plan(network: Network, plan: Plan) -> dict[str, Any]:
 
 
 def _windows(timeline: Timeline, text: str, name: str) -> float:
-    from dynsbm_cli.network.grid import Grid
-
     if text.strip().replace(".", "", 1).isdecimal():
         return float(text)
     try:

@@ -1,0 +1,51 @@
+from typing import Annotated, Unpack
+
+from dynsbm_cli.api.command import command
+from dynsbm_cli.api.job import Job
+from dynsbm_cli.api.keywords import Option
+from dynsbm_cli.api.options import (
+    BlockCount,
+    EdgeKeywords,
+    Edges,
+)
+from dynsbm_cli.tables.run import Run
+lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
+lazy from dynsbm_cli.blocks.search.initial import best_width, spectral_periods
+lazy from dynsbm_cli.blocks.trajectories import smooth_trajectories
+lazy from dynsbm_cli.network.limits import check_blocks
+lazy from dynsbm_cli.report.blocks import describe_blocks
+lazy from dynsbm_cli.report.terminal import counted
+lazy from dynsbm_cli.tables.results.blocks import fit_state, fit_tables
+
+
+@command
+def init(
+    job: Job,
+    edges: Edges,
+    *,
+    K: BlockCount = None,
+    pool: Annotated[
+        int | None,
+        Option("Snapshots to cluster together; chosen by default.", min=1, metavar="N"),
+    ] = None,
+    **_: Unpack[EdgeKeywords],
+) -> Run:
+    """Find starting labels by spectral clustering, aligned over time.
+
+    Example: dynsbm init edges.csv --K 4 --window 1w
+    """
+    network = job.read(edges)
+    check_blocks(network, K)
+    with job.timed("fit"):
+        K = K or fit_blocks(network, FitOptions(None, job.seed)).K
+        pool = min(pool or best_width(network, K, job.seed), network.T)
+        # One sweep gives the probabilities, and labels whoever the spectral part left out.
+        options = FitOptions(K, iterations=1)
+        fit = fit_blocks(network, options, spectral_periods(network, K, pool, job.seed))
+    tables = fit_tables(network, fit, smooth_trajectories(network, fit.counts, options.smoothing))
+    findings = [
+        f"Clustered {counted(pool, 'snapshot')} at a time.",
+        *describe_blocks(network, fit),
+    ]
+    info = {"K": K, "pool": pool, "findings": findings}
+    return job.finish(tables, info, fit_state(fit), findings)

@@ -1,0 +1,38 @@
+"""What a command adds to its function: where the result goes if the user names no place."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+lazy import logging
+
+from dynsbm_cli.api.job import input_paths
+from dynsbm_cli.tables.options import STANDARD_STREAM
+
+type Function = Callable[..., Any]
+type Call = Callable[[Function, dict[str, Any]], None]
+
+
+def to_folder(function: Function, given: dict[str, Any]) -> None:
+    """A run folder named after the first input and the command."""
+    if not given["out"] and not given.get("resume"):
+        first = next(iter(input_paths(given)), Path("network"))
+        first = Path("stdin" if first == STANDARD_STREAM else os.path.abspath(first))
+        if first.suffix in (".gz", ".zst", ".bz2", ".xz"):
+            first = first.with_suffix("")
+        given["out"] = Path(f"{first.stem}.{function.__name__.replace('_', '-')}")
+    function(**given)
+
+
+def to_standard_output(function: Function, given: dict[str, Any]) -> None:
+    """The main table as CSV, unless run.json is wanted there."""
+    if not given["out"] and not given["json"]:
+        given["out"] = STANDARD_STREAM
+    function(**given)
+
+
+def to_page(function: Function, given: dict[str, Any]) -> None:
+    """A page named after the run."""
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # its notes on caches and fonts
+    os.environ.pop("MPLBACKEND", None)  # a notebook's, which this process may be unable to load
+    function(**given | {"out": given["out"] or Path(f"{given['run'].resolve().name}.html")})
