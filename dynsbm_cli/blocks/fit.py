@@ -53,6 +53,12 @@ class BlockFit:
     lasting_only: bool  # ties of a single snapshot were left out of the evidence
     posteriors: list[Posteriors] | None = None
     k_scores: np.ndarray | None = None
+    probability: np.ndarray | None = None  # for each node-time, in shard order
+    level: int = 1
+
+    @property
+    def levels(self) -> tuple[Grouping, ...]:
+        return (self.grouping,)
 
     @property
     def grouping(self) -> Grouping:
@@ -71,11 +77,12 @@ class BlockFit:
 def fit_blocks(
     network: Network,
     options: FitOptions,
-    start: np.ndarray | None = None,
+    start: Grouping | np.ndarray | None = None,
     names_from: np.ndarray | None = None,
 ) -> BlockFit:
     """Fit from the labels `start`, or else search. The blocks found are numbered to agree with
     the labels `names_from`, or else by falling size. Both are T × N, with -1 for no label."""
+    start = start.labels if isinstance(start, Grouping) else start
     if start is None:
         found = search(network, options.K, options.seed, options.label_memory)
         found, names = _named(network, found, options.K, names_from)
@@ -157,7 +164,15 @@ def finish(
         lasting_only=evidence is not network,
         posteriors=posteriors,
         k_scores=k_scores,
+        probability=(confidence.T[network.active().T] / 65535).astype(np.float32),
     )
+
+
+def continue_labels(network: Network, grouping: Grouping, since: int) -> Grouping:
+    """Keep the labels before the snapshot `since`, and fit the rest."""
+    labels = grouping.labels.copy()
+    labels[since:] = fit_blocks(network, FitOptions(None, relabel=False), grouping).labels[since:]
+    return Grouping.of_grid(labels, grouping.names, fitted=True)
 
 
 def _relabel(network: Network, state: em.State) -> em.State:
