@@ -13,8 +13,8 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import input_name
 from dynsbm_cli.tables.run import Run, require_run
 lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
+lazy from dynsbm_cli.blocks.paths.rates import rate_paths
 lazy from dynsbm_cli.blocks.resume import fingerprints, resume_fit
-lazy from dynsbm_cli.blocks.trajectories import smooth_trajectories
 lazy from dynsbm_cli.network.limits import check_blocks
 lazy from dynsbm_cli.report import blocks as words
 lazy from dynsbm_cli.runtime.memory import require_memory
@@ -81,7 +81,7 @@ def fit_dpl(
             fit = fit_blocks(network, options, start.labels if start else None)
             searched = network.tie_counts.sum()
 
-    paths = smooth_trajectories(network, fit.counts, options.smoothing)
+    paths = rate_paths(network, fit.grouping, options.chi1, options.chi2)
     findings = [*words.describe_blocks(network, fit), words.describe_ending(fit)]
     scalars = words.fitted_scalars(fit, paths) | {"searched_ties": searched}
     info |= {"K": fit.K, "model": model | {"K": fit.K}, "fit": scalars, "findings": findings}

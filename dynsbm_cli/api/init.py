@@ -11,7 +11,6 @@ from dynsbm_cli.api.options import (
 from dynsbm_cli.tables.run import Run
 lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
 lazy from dynsbm_cli.blocks.search.initial import best_width, spectral_periods
-lazy from dynsbm_cli.blocks.trajectories import smooth_trajectories
 lazy from dynsbm_cli.network.limits import check_blocks
 lazy from dynsbm_cli.report.blocks import describe_blocks
 lazy from dynsbm_cli.report.terminal import counted
@@ -42,7 +41,7 @@ def init(
         # One sweep gives the probabilities, and labels whoever the spectral part left out.
         options = FitOptions(K, iterations=1)
         fit = fit_blocks(network, options, spectral_periods(network, K, pool, job.seed))
-    tables = fit_tables(network, fit, smooth_trajectories(network, fit.counts, options.smoothing))
+    tables = fit_tables(network, fit)
     findings = [
         f"Clustered {counted(pool, 'snapshot')} at a time.",
         *describe_blocks(network, fit),

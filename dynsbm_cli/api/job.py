@@ -17,7 +17,7 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.progress import watched_by
 from dynsbm_cli.tables.options import STANDARD_STREAM, ReadOptions, input_name
 from dynsbm_cli.tables.run import Rows, Run, Stored, as_json, in_memory, write_run
-lazy from dynsbm_cli.blocks.fit import BlockFit, FitOptions, fit_blocks
+lazy from dynsbm_cli.blocks.fit import BlockFit, FitOptions, continue_labels, fit_blocks
 lazy from dynsbm_cli.network.grouping import Grouping
 lazy from dynsbm_cli.network.limits import check_blocks
 lazy from dynsbm_cli.network.network import Network
@@ -74,7 +74,9 @@ class Job:
         yield
         self._timings[stage] = self._timings.get(stage, 0) + time.perf_counter() - began
 
-    def read(self, edges: Tables, reading: ReadOptions | None = None) -> Network:
+    def read(
+        self, edges: Tables, reading: ReadOptions | None = None, count_rows: bool = False
+    ) -> Network:
         """The network. How it was read goes into the summary and the run."""
         self.reading = reading or self.reading
         if (labels := self.given.get("labels", self.given.get("init"))) is not None:
@@ -82,19 +84,23 @@ class Job:
         listed: list[Any] = edges if isinstance(edges, list) else [edges]
         inputs = list(map(as_input, listed))
         with self.timed("read"):
-            self.network, self.info["input"] = read_network(inputs, self.reading)
+            self.network, self.info["input"] = read_network(inputs, self.reading, count_rows)
         self.summary += describe_input(self.info["input"])
         return self.network
 
-    def labels(self, labels: Table, network: Network) -> Grouping:
+    def labels(self, labels: Table, network: Network, continued: bool = False) -> Grouping:
         """The groups in a LABELS table or run. Nodes that it lacks are counted in the summary."""
         with self.timed("read"):
-            grouping = read_labels(as_input(labels), network).grouping
+            grouping, last = read_labels(as_input(labels), network)
         name = input_name(as_input(labels))
         lacking = network.N - len(np.unique(grouping.node[grouping.label >= 0]))
         self.info["given_labels"] = {"file": name, "nodes_without_label": lacking}
         note = f"; it lacks {counted(lacking, 'node')}" if lacking else ""
         self.summary.append(f"Labels: {counted(grouping.K, 'group')} from {name}{note}.")
+        if continued and grouping.fitted and last < network.T - 1:
+            with self.timed("fit"):
+                grouping = continue_labels(network, grouping, last + 1)
+            self.summary.append(f"They end at {network.timeline.name(last)}; the rest were fitted.")
         return grouping
 
     def grouping(self, network: Network, K: int | None, labels: Table | None) -> Grouping:
@@ -102,7 +108,7 @@ class Job:
         if labels is not None and K:
             raise InputError("--K and --labels both set the groups; leave one out.")
         if labels is not None:
-            grouping = self.labels(labels, network)
+            grouping = self.labels(labels, network, continued=True)
             check_blocks(network, grouping.K)
         else:
             check_blocks(network, K)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from dynsbm_cli.blocks.fit import BlockFit
+from dynsbm_cli.blocks.paths.rates import RatePaths
 from dynsbm_cli.blocks.resume import Resumed
 from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
-from dynsbm_cli.blocks.trajectories import Trajectories, moves
+from dynsbm_cli.blocks.trajectories import moves
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.report.terminal import counted
 
@@ -50,10 +51,8 @@ def describe_resumption(network: Network, resumed: Resumed) -> str:
     )
 
 
-def fitted_scalars(fit: BlockFit, paths: Trajectories) -> dict[str, Any]:
+def fitted_scalars(fit: BlockFit, paths: RatePaths) -> dict[str, Any]:
     """A χ of null is a path held constant."""
-    variances = np.array([paths.share_variance, *paths.rate_variances])
-    chi = 1 / (2 * np.where(variances > 0, variances, np.nan))
     return {
         "converged": fit.converged,
         "stopped": fit.stopped,
@@ -61,5 +60,5 @@ def fitted_scalars(fit: BlockFit, paths: Trajectories) -> dict[str, Any]:
         "stay_rate": fit.stay_rate,
         "lasting_only": fit.lasting_only,
         **fit.habits._asdict(),
-        **dict(zip(("chi1", "chi2_inside", "chi2_between"), chi, strict=True)),
+        **paths.penalties,
     }

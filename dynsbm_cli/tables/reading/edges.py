@@ -28,7 +28,9 @@ from dynsbm_cli.tables.reading.times import option_tick, settle, ticks_of
 _BATCH_ROWS = 900_000  # at least, for `build_network`
 
 
-def read_network(paths: Sequence[Input], options: ReadOptions) -> tuple[Network, dict[str, Any]]:
+def read_network(
+    paths: Sequence[Input], options: ReadOptions, count_rows: bool = False
+) -> tuple[Network, dict[str, Any]]:
     """The network, and the account that run.json keeps as `input`."""
     node_file = None if options.nodes is None else NodeFile(options.nodes, options)
     scan = scan_edges(paths, options)
@@ -44,7 +46,7 @@ def read_network(paths: Sequence[Input], options: ReadOptions) -> tuple[Network,
     check_nodes(len(numbering.ids), len(timeline))
     decode = partial(_decode, numbering, timeline, timeline.grid.index(timeline.ticks))
     ties = _regrouped(map_tasks(decode, _drained(scan.batches), local=True))
-    network = build_network(ties, rows, numbering.ids, timeline, options.directed)
+    network = build_network(ties, rows, numbering.ids, timeline, options.directed, count_rows)
     network = replace(network, first_target=numbering.first_target)
     pa.default_memory_pool().release_unused()
     account = account_of(scan, network, rows, how)

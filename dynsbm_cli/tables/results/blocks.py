@@ -1,23 +1,21 @@
 """The tables of a grouping, and the state that lets a block fit be resumed."""
 
-
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.blocks.counts import BlockCounts
 from dynsbm_cli.blocks.fit import BlockFit
 from dynsbm_cli.blocks.model import Habits
+from dynsbm_cli.blocks.paths.rates import RatePaths, rate_paths
 from dynsbm_cli.blocks.resume import Earlier
-from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
 from dynsbm_cli.blocks.sweep.shards import Posteriors
-from dynsbm_cli.blocks.trajectories import Trajectories, flows, partners
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.tables.results.groups import group_tables
+from dynsbm_cli.tables.results.paths import path_tables
 from dynsbm_cli.tables.run import Rows, Run
-from dynsbm_cli.tables.schema import BLOCKS, LABELS, SIZES, TRANSITIONS
+from dynsbm_cli.tables.schema import LABELS
 
 _LEAST_POSTERIOR = 1e-4  # smaller ones get no row
 
@@ -25,24 +23,17 @@ _LEAST_POSTERIOR = 1e-4  # smaller ones get no row
 def grouping_tables(
     network: Network,
     grouping: Grouping,
-    counts: BlockCounts,
-    paths: Trajectories,
     probability: np.ndarray | None = None,
+    paths: RatePaths | None = None,
 ) -> dict[str, Rows]:
-    """Labels, blocks, sizes and transitions. `probability` is T × N floats, or 16-bit."""
-    if probability is not None:
-        scale = np.float32(FULL_CONFIDENCE if probability.dtype == np.uint16 else 1)
-        probability = probability.T[network.active().T].astype(np.float32) / scale
-    return {
-        **group_tables(network, grouping, probability),
-        "blocks": _blocks(network, grouping, counts, paths),
-        "sizes": _sizes(network, grouping, counts, paths),
-        "transitions": _transitions(network, grouping),
-    }
+    """The tables of every run that has groups. `probability` is of each node-time."""
+    paths = paths or rate_paths(network, grouping)
+    groups = group_tables(network, grouping, probability)
+    return groups | path_tables(network.timeline.times, grouping.names, paths)
 
 
-def fit_tables(network: Network, fit: BlockFit, paths: Trajectories) -> dict[str, Rows]:
-    tables = grouping_tables(network, fit.grouping, fit.counts, paths, fit.confidence)
+def fit_tables(network: Network, fit: BlockFit, paths: RatePaths | None = None) -> dict[str, Rows]:
+    tables = grouping_tables(network, fit.grouping, fit.probability, paths)
     if fit.posteriors:
         tables["posteriors"] = (_posteriors(network, part) for part in fit.posteriors)
     if fit.k_scores is not None:
@@ -68,36 +59,6 @@ def pair_columns(network: Network, grouping: Grouping, first: int = 0) -> dict[s
         "block_from": take(grouping.names, rows.ravel()),
         "block_to": take(grouping.names, columns.ravel()),
     }
-
-
-def _blocks(
-    network: Network, grouping: Grouping, counts: BlockCounts, paths: Trajectories
-) -> pa.Table:
-    ties = counts.ties if network.weight_cap else counts.ties.astype(np.int64)
-    rates = {"p": paths.p.ravel(), "lambda": (paths.p * partners(counts, network.directed)).ravel()}
-    pairs = counts.pairs.astype(np.int64).ravel()
-    return BLOCKS(**pair_columns(network, grouping), ties=ties.ravel(), pairs=pairs, **rates)
-
-
-def _sizes(
-    network: Network, grouping: Grouping, counts: BlockCounts, paths: Trajectories
-) -> pa.Table:
-    snapshots, labels = np.indices(counts.sizes.shape).reshape(2, -1)
-    return SIZES(
-        time=take(network.timeline.times, snapshots),
-        label=take(grouping.names, labels),
-        nodes=counts.sizes.ravel(),
-        active=counts.active.ravel(),
-        pi=paths.pi.ravel(),
-    )
-
-
-def _transitions(network: Network, grouping: Grouping) -> pa.Table:
-    nodes = flows(network, grouping.labels, grouping.K)
-    leaving = nodes.sum(2, keepdims=True)
-    probability = nodes / np.where(leaving > 0, leaving, np.nan)
-    columns = pair_columns(network, grouping, first=1)
-    return TRANSITIONS(**columns, nodes=nodes.ravel(), probability=probability.ravel())
 
 
 def fit_state(fit: BlockFit) -> dict[str, np.ndarray]:

@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.blocks.fit import BlockFit
-from dynsbm_cli.blocks.model import Smoothing
-from dynsbm_cli.blocks.trajectories import partners, smooth_trajectories
+from dynsbm_cli.blocks.trajectories import partners
 from dynsbm_cli.impact.assess import Impact
 from dynsbm_cli.impact.changes import Changes
 from dynsbm_cli.impact.resample import Resampled
@@ -59,9 +58,8 @@ def changes_table(network: Network, grouping: Grouping, changes: Changes) -> pa.
 
 def context_tables(network: Network, survey: Survey, fit: BlockFit | None) -> dict[str, Rows]:
     """The grouping that the rates refer to, as `fit-dpl` would write it."""
-    paths = smooth_trajectories(network, survey.blocks, Smoothing(None, None))
-    confidence = fit.confidence if fit and not survey.frozen else None
-    return grouping_tables(network, survey.grouping, survey.blocks, paths, confidence)
+    probability = fit.probability if fit and not survey.frozen else None
+    return grouping_tables(network, survey.grouping, probability)
 
 
 def _effects(network: Network, grouping: Grouping, verdicts: Verdicts) -> pa.Table:

@@ -35,16 +35,11 @@ AUC = Schema(predictor=TEXT, auc=REAL)
 
 def fit_tables(network: Network, fit: ThergmFit) -> dict[str, Rows]:
     """The coefficients come first."""
-    from dynsbm_cli.blocks.counts import count_blocks
-    from dynsbm_cli.blocks.model import Smoothing
-    from dynsbm_cli.blocks.trajectories import smooth_trajectories
     from dynsbm_cli.tables.results.blocks import grouping_tables
 
-    counts = count_blocks(network, fit.grouping.labels, fit.grouping.K)
-    paths = smooth_trajectories(network, counts, Smoothing())
-    probability = fit.clusters.probability if fit.clusters else None
+    probability = fit.clusters.probability.T[network.active().T] if fit.clusters else None
     tables: dict[str, Rows] = {"coefficients": coefficients_table(fit)}
-    tables |= grouping_tables(network, fit.grouping, counts, paths, probability)
+    tables |= grouping_tables(network, fit.grouping, probability)
     tables["cluster_pairs"] = _cluster_pairs(fit)
     if fit.clusters and fit.clusters.latent:
         tables["positions"] = _positions(network, fit.clusters.latent)
