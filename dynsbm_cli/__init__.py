@@ -12,6 +12,7 @@ lazy from dynsbm_cli.api.relabel import relabel
 lazy from dynsbm_cli.api.report import report
 lazy from dynsbm_cli.api.resample import resample
 lazy from dynsbm_cli.api.score import score
+lazy from dynsbm_cli.api.show import show
 lazy from dynsbm_cli.api.simulate import simulate
 lazy from dynsbm_cli.api.thergm import thergm
 lazy from dynsbm_cli.runtime.errors import InputError
@@ -32,6 +33,7 @@ __all__ = [
     "report",
     "resample",
     "score",
+    "show",
     "simulate",
     "thergm",
 ]

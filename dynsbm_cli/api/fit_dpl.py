@@ -82,11 +82,13 @@ def fit_dpl(
             searched = network.tie_counts.sum()
 
     paths = rate_paths(network, fit.grouping, options.chi1, options.chi2)
-    findings = [*words.describe_blocks(network, fit), words.describe_ending(fit)]
+    job.fit, tables = fit, fit_tables(network, fit, paths)
+    findings = words.describe_fit(network, fit, tables, K)
+    (job.summary if fit.converged else findings).append(words.describe_ending(fit))
     scalars = words.fitted_scalars(fit, paths) | {"searched_ties": searched}
     info |= {"K": fit.K, "model": model | {"K": fit.K}, "fit": scalars, "findings": findings}
     state = fit_state(fit) | {"fingerprints": fingerprints(network)}
-    return job.finish(fit_tables(network, fit, paths), info, state, findings)
+    return job.finish(tables, info, state, findings)
 
 
 def _earlier_run(resume: Table | None) -> Run | None:

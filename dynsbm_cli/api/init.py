@@ -12,7 +12,7 @@ from dynsbm_cli.tables.run import Run
 lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
 lazy from dynsbm_cli.blocks.search.initial import best_width, spectral_periods
 lazy from dynsbm_cli.network.limits import check_blocks
-lazy from dynsbm_cli.report.blocks import describe_blocks
+lazy from dynsbm_cli.report.blocks import describe_fit
 lazy from dynsbm_cli.report.terminal import counted
 lazy from dynsbm_cli.tables.results.blocks import fit_state, fit_tables
 
@@ -44,7 +44,7 @@ def init(
     tables = fit_tables(network, fit)
     findings = [
         f"Clustered {counted(pool, 'snapshot')} at a time.",
-        *describe_blocks(network, fit),
+        *describe_fit(network, fit, tables, K),
     ]
     info = {"K": K, "pool": pool, "findings": findings}
     return job.finish(tables, info, fit_state(fit), findings)

@@ -29,6 +29,7 @@ lazy from dynsbm_cli.tables.folder import check_destination
 lazy from dynsbm_cli.tables.reading.earlier import windows_of_labels
 lazy from dynsbm_cli.tables.reading.edges import read_network
 lazy from dynsbm_cli.tables.reading.labels import read_labels
+lazy from dynsbm_cli.tables.results.groups import group_state
 
 
 class Job:
@@ -128,8 +129,13 @@ class Job:
         summary: Iterable[str] = (),
     ) -> Run:
         """The run, in memory or streamed to `out`. The first table is the main one, for `-o -`."""
-        lines = [*self.summary, *summary]
+        lines = [*summary, *self.summary]
         head = {"command": self.command, "K": None, **self.info, **(info or {}), "summary": lines}
+        if self.network and "groups" in tables:
+            state = {
+                **group_state(self.network, self.fit.levels if self.fit else ()),
+                **(state or {}),
+            }
         run = Run(head | self._provenance(), dict(tables), dict(state or {}))
         if self.network:
             run = run.with_network(self.network)

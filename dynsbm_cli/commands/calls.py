@@ -8,6 +8,7 @@ lazy import logging
 
 from dynsbm_cli.api.job import input_paths
 from dynsbm_cli.tables.options import STANDARD_STREAM
+lazy from dynsbm_cli.report.terminal import print_bytes
 
 type Function = Callable[..., Any]
 type Call = Callable[[Function, dict[str, Any]], None]
@@ -29,6 +30,11 @@ def to_standard_output(function: Function, given: dict[str, Any]) -> None:
     if not given["out"] and not given["json"]:
         given["out"] = STANDARD_STREAM
     function(**given)
+
+
+def to_text(function: Function, given: dict[str, Any]) -> None:
+    """The text that the function returns, on standard output."""
+    print_bytes([function(**given).encode(errors="backslashreplace")])
 
 
 def to_page(function: Function, given: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from dynsbm_cli.groups.tie_ends import Moves, TieEnds, count_tie_ends
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.presence import Memberships, memberships
+from dynsbm_cli.network.timeline import Timeline
 
 
 class NodeProfiles(NamedTuple):
@@ -66,6 +67,11 @@ def degree_parameters(
     return theta / (theta.mean() or 1)
 
 
+def last_full_snapshot(timeline: Timeline) -> int:
+    """Silence after it shows no departure: those snapshots are partial or stray."""
+    return int(np.flatnonzero(timeline.testable).max(initial=0))
+
+
 def _sizes(periods: Memberships, T: int, K: int) -> np.ndarray:
     joining, leaving = (
         np.bincount(snapshot * np.int64(K) + periods.label, minlength=(T + 1) * K)
@@ -92,7 +98,7 @@ def _groups(
         label=label,
         first=first[label],
         last=last[label],
-        ended=last[label] < np.flatnonzero(timeline.testable).max(initial=0),
+        ended=last[label] < last_full_snapshot(timeline),
         members=sizes[last[label], label],
         inside_share=_share(inside, inside + outside),
         ranking_start=np.append(np.searchsorted(grouping.label[spells], label), len(spells)),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.network.grouping import Grouping
-from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.network import Network, shard_ties
 from dynsbm_cli.network.shards import FLAG_BITS, Shard
 from dynsbm_cli.runtime.jit import kernel
 
@@ -61,6 +61,17 @@ def count_tie_ends(
         moves.append(found)
     every_move = Moves(*map(np.concatenate, zip(*moves, strict=True)))
     return TieEnds(by_spell[0], by_spell[1], by_group, seen[0], seen[1], every_move)
+
+
+def strongest_ties(network: Network, each: int = 4) -> list[np.ndarray]:
+    """The two ends of the pairs that are, for one of them, among its most often tied."""
+    snapshots = np.zeros((network.N, network.N), np.int64)
+    for source, target, *_ in network.map_shards(partial(shard_ties, directed=network.directed)):
+        np.add.at(snapshots, (source, target), 1)
+    snapshots += snapshots.T
+    strongest = np.zeros_like(snapshots, bool)
+    np.put_along_axis(strongest, np.argsort(-snapshots, kind="stable")[:, :each], True, 1)
+    return list(np.nonzero(np.triu(strongest | strongest.T) * snapshots))
 
 
 def _latest_spells(grouping: Grouping) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A block fit in a few sentences, and its scalars for run.json."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,35 +8,30 @@ import numpy as np
 from dynsbm_cli.blocks.fit import BlockFit
 from dynsbm_cli.blocks.paths.rates import RatePaths
 from dynsbm_cli.blocks.resume import Resumed
-from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
-from dynsbm_cli.blocks.trajectories import moves
 from dynsbm_cli.network.network import Network
+from dynsbm_cli.report.findings import describe_certainty, describe_groups, listed
+from dynsbm_cli.report.grouped_run import GroupedRun
 from dynsbm_cli.report.terminal import counted
+from dynsbm_cli.tables.run import Rows, Run
 
-_SIZES_LISTED = 12
 
-
-def describe_blocks(network: Network, fit: BlockFit) -> list[str]:
-    sizes = [f"{label}: {size:,}" for label, size in enumerate(fit.counts.sizes[-1])]
-    more = f", and {fit.K - _SIZES_LISTED} more" if fit.K > _SIZES_LISTED else ""
-    lines = [f"{counted(fit.K, 'block')}; final sizes {', '.join(sizes[:_SIZES_LISTED])}{more}."]
-    if fit.k_scores is not None and fit.K == 1:
-        lines.append("No block structure was found: no K above 1 explains the ties better.")
-    elif fit.k_scores is not None:
-        lines.append(f"K was chosen from the data, of 1 to {len(fit.k_scores)}.")
-    if fit.lasting_only:
-        lines.append("The blocks show in the ties that last; ties of one snapshot were not used.")
-    if unused := int(np.count_nonzero(fit.counts.sizes.max(0) == 0)):
-        lines.append(f"The ties leave {counted(unused, 'block')} empty; try a smaller --K or auto.")
-    if network.T > 1 and fit.K > 1:
-        moved = moves(fit.labels)
-        movers = int(np.count_nonzero(moved))
+def describe_fit(
+    network: Network, fit: BlockFit, tables: Mapping[str, Rows], K: int | None
+) -> list[str]:
+    """What was found, and how sure it is. `tables` are the run's, and `K` is what was asked."""
+    run = GroupedRun(Run({"input": {"nodes": network.N}}, tables).with_network(network))
+    lines = describe_groups(run)
+    if K is None and run.K == 1:
+        lines.append("No block structure was found: no division explains the ties better.")
+    elif K and (unused := K - run.K) > 0:
+        lines.append(f"The ties leave {counted(unused, 'group')} empty; try a smaller --K or auto.")
+    if len(fit.levels) > 1:
+        counts = [len(np.unique(level.label[level.label >= 0])) for level in fit.levels]
+        levels = [f"{count:,} at --level {n}" for n, count in enumerate(counts, 1)]
         lines.append(
-            f"{counted(movers, 'node')} moved ({movers / network.N:.1%}), "
-            f"{counted(int(moved.sum()), 'time')} in all."
+            f"Small groups nest in larger ones: {listed(levels)}. This is level {fit.level}."
         )
-    sure = np.count_nonzero(fit.confidence >= 0.9 * FULL_CONFIDENCE) / network.active_counts.sum()
-    return [*lines, f"{sure:.1%} of labels have a probability of 0.9 or more."]
+    return lines + [describe_certainty(np.asarray(fit.probability))] * (run.K > 1)
 
 
 def describe_ending(fit: BlockFit) -> str:

@@ -3,9 +3,9 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from enum import Enum
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 lazy import html
@@ -33,6 +33,7 @@ type Rows = pa.Table | Iterable[pa.Table]
 """A table, whole or in at least one batch."""
 type Stored = np.ndarray | pa.Table
 
+_ROW_GROUP = 1 << 18
 _REPETITIVE = ("label", "block_from", "block_to", "side", "model", "status")
 
 
@@ -80,6 +81,12 @@ class Run:
         check_destination(Path(folder))
         write_run(self, Path(folder))
         return self
+
+    def batches(self, name: str, columns: list[str], block_from: Any = None) -> Iterator[pa.Table]:
+        """A table that may be too large to hold. Parts without `block_from` may be skipped."""
+        if isinstance(self.tables, _Files):
+            return self.tables.batches(name, columns, block_from)
+        return batches_of(self.tables[name].select(columns))
 
     def with_network(self, network: Network) -> Run:
         """Add snapshots.parquet, and the ids and timeline that give meaning to the state."""
@@ -191,12 +198,12 @@ def write_parquet(rows: Rows, path: Path) -> None:
     settings = {
         "column_encoding": deltas,
         "use_dictionary": [name for name in _REPETITIVE if name not in deltas],
-        "write_statistics": ["time"],
+        "write_statistics": ["time", "block_from"],
     }
     with pq.ParquetWriter(path, first.schema, compression="snappy", **settings) as writer:
-        writer.write_table(first)
+        writer.write_table(first, _ROW_GROUP)
         for batch in batches:
-            writer.write_table(batch)
+            writer.write_table(batch, _ROW_GROUP)
 
 
 def as_json(info: Mapping[str, Any]) -> str:
@@ -229,35 +236,48 @@ class _Files(Mapping[str, Any]):
 
     def __init__(self, folder: Path, paths: list[Path]) -> None:
         self._folder = folder
-        self._readers = {path.stem: self._open(path) for path in paths if path.is_file()}
+        self._files = {path: pa.OSFile(str(path)) for path in paths if path.is_file()}
+        self._paths = {path.stem: path for path in self._files}
         self._read: dict[str, Any] = {}
-
-    @staticmethod
-    def _open(path: Path) -> partial:
-        file = pa.OSFile(str(path))
-        if path.suffix == ".npy":
-            return partial(np.load, file, allow_pickle=False)
-        return partial(lambda: pq.ParquetFile(file).read())
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._read:
-            try:
-                self._read[name] = self._readers[name]()
-            except KeyError, OSError, ValueError, EOFError:
-                raise InputError(
-                    f"The run {self._folder} has no readable '{name}'; name a run of the command "
-                    "that writes it, or make this one again."
-                ) from None
+            with self._opened(name) as file:
+                is_array = self._paths[name].suffix == ".npy"
+                self._read[name] = (
+                    np.load(file, allow_pickle=False) if is_array else pq.ParquetFile(file).read()
+                )
         return self._read[name]
 
+    def batches(self, name: str, columns: list[str], block_from: Any) -> Iterator[pa.Table]:
+        with self._opened(name) as file:
+            table = pq.ParquetFile(file)
+            for part in range(table.num_row_groups):
+                if block_from is not None:
+                    column = table.schema_arrow.get_field_index("block_from")
+                    held = table.metadata.row_group(part).column(column).statistics
+                    if held and held.has_min_max and not held.min <= block_from <= held.max:
+                        continue
+                yield table.read_row_group(part, columns)
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[pa.OSFile]:
+        try:
+            yield self._files[self._paths[name]]
+        except KeyError, OSError, ValueError, EOFError:
+            raise InputError(
+                f"The run {self._folder} has no readable '{name}'; name a run of the command "
+                "that writes it, or make this one again."
+            ) from None
+
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self._readers else default
+        return self[name] if name in self._paths else default
 
     def __contains__(self, name: object) -> bool:
-        return name in self._readers
+        return name in self._paths
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._readers)
+        return iter(self._paths)
 
     def __len__(self) -> int:
-        return len(self._readers)
+        return len(self._paths)

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.groups.naming import name_groups
-from dynsbm_cli.groups.profiles import GroupProfiles, Profiles, profile
-from dynsbm_cli.groups.tie_ends import Moves, node_time_slices
+from dynsbm_cli.groups.naming import name_groups, personal_names
+from dynsbm_cli.groups.profiles import GroupProfiles, Profiles, last_full_snapshot, profile
+from dynsbm_cli.groups.tie_ends import Moves, node_time_slices, strongest_ties
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
+from dynsbm_cli.network.presence import stays
 from dynsbm_cli.network.shards import Shard
 from dynsbm_cli.tables.run import Rows, Run
 from dynsbm_cli.tables.schema import AS_GIVEN, GROUPS, LABELS, MOVES, NODES, Schema
 
 _CORE_SIZE = 5
+_FEW_NODES = 600  # which a report can draw one by one
 _BATCH = 1 << 17  # nodes
 
 
@@ -41,6 +43,26 @@ def group_tables(
         "groups": _groups(network, grouping, profiles.groups, names, above[0] if above else None),
         "moves": _moves(network, grouping, profiles.moves),
     }
+
+
+def group_state(network: Network, levels: Sequence[Grouping] = ()) -> dict[str, pa.Table]:
+    """What `show` and `report` need beyond the tables: who is still there, how the levels nest,
+    and in a small network each node's strongest ties."""
+    node, _, end = stays(network)
+    present = np.zeros(network.N, bool)
+    present[node[end > last_full_snapshot(network.timeline)]] = True
+    names = personal_names(network)
+    state = {"members": pa.table({"present": present} | ({} if names is None else {"name": names}))}
+    if len(levels) > 1:
+        finest = levels[0]
+        labels, spells = np.unique(finest.label, return_index=True)
+        when = finest.node[spells[labels >= 0]], finest.since[spells[labels >= 0]]
+        state["nesting"] = pa.table(
+            {f"level_{n}": _or_null(up.names, up.at(*when)) for n, up in enumerate(levels, 1)}
+        )
+    if network.N <= _FEW_NODES:
+        state["strongest_ties"] = pa.table(strongest_ties(network), ["source", "target"])
+    return state
 
 
 def labels_table(
