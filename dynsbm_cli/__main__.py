@@ -12,21 +12,16 @@ from typing import NoReturn
 
 from dynsbm_cli.report.terminal import say
 from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.runtime.machine import BLAS_THREADS
 lazy from dynsbm_cli.commands.app import application
 
-_BLAS_THREADS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_TO_UNWIND = 0.5
 
 
 def main() -> NoReturn:
-    # Threaded BLAS sums in an order that depends on the thread count.
-    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    _fill_closed_streams()
+    os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
     sys.meta_path.insert(0, _SkipNeedlessImports())  # type: ignore[arg-type]
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     stop = _Stop()
@@ -41,6 +36,14 @@ def main() -> NoReturn:
         with suppress(OSError, AttributeError):
             stream.flush()
     os._exit(stop.status or status)  # tearing down LLVM and Arrow takes longer than many fits
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise the first files opened would take their numbers, and be printed to."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    sys.stderr = sys.stderr or open(2, "w")  # noqa: SIM115
 
 
 def _explain(error: BaseException) -> int:

@@ -54,6 +54,10 @@ class Job:
         )
         if self.out == STANDARD_STREAM and given.get("json"):
             raise InputError("--json and -o - both need standard output; leave one out.")
+        if not sys.stdout and (
+            given.get("json") or STANDARD_STREAM in (self.out, given.get("out"))
+        ):
+            raise InputError("Standard output is closed; open it, or name a place with --out.")
         if self.out and self.out != STANDARD_STREAM:
             check_destination(self.out, input_paths(given))
 

@@ -62,9 +62,9 @@ class Keyword:
         """`value` as the command line would give it. None stands for the default."""
         if value is None and self.default is not inspect.Parameter.empty:
             return self.default
-        if self.option.parse:
-            return self.option.parse(as_text(value))
         try:
+            if self.option.parse:
+                return self.option.parse(as_text(value))
             value = self._converted(self.kind, value)
         except TypeError, ValueError:
             shown = repr(value) if isinstance(value, str | Real) else f"a {type(value).__name__}"

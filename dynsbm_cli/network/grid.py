@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.runtime.errors import InputError
+lazy from dynsbm_cli.network.zones import from_wall, to_wall
 
 SECOND = 1_000_000
 HOUR, DAY, WEEK = 3600 * SECOND, 86_400 * SECOND, 604_800 * SECOND
@@ -45,21 +46,11 @@ class Clock:
 
     def wall(self, ticks: np.ndarray) -> np.ndarray:
         """What the zone's clocks show at `ticks`."""
-        if not self.zone:
-            return ticks
-        import pyarrow.compute as pc
-
-        return pc.local_timestamp(self.array(ticks)).to_numpy().view(np.int64)
+        return to_wall(ticks, self.zone) if self.zone else ticks
 
     def instant(self, wall: np.ndarray) -> np.ndarray:
         """The first tick at which the zone's clocks reach `wall`."""
-        if not self.zone:
-            return wall
-        import pyarrow.compute as pc
-
-        naive = pa.array(wall, pa.timestamp("us"))
-        zoned = pc.assume_timezone(naive, self.zone, ambiguous="earliest", nonexistent="latest")
-        return zoned.to_numpy().view(np.int64)
+        return from_wall(wall, self.zone) if self.zone else wall
 
     def array(self, ticks: np.ndarray) -> pa.Array:
         """Ticks as users see them: timestamps or numbers."""
@@ -86,7 +77,7 @@ class Grid:
     origin: int = 0
 
     @classmethod
-    def parse(cls, clock: Clock, window: str) -> "Grid":
+    def parse(cls, clock: Clock, window: str) -> Grid:
         """The grid for `--window`, not yet aligned."""
         match = _LENGTH.fullmatch(window.strip().lower())
         count, unit = (Decimal(match[1] or 1), match[2]) if match and match[0] else (Decimal(0), "")

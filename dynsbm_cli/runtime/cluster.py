@@ -1,11 +1,12 @@
 """The same `map` on dask.distributed. Shards stay on their workers from one map to the next."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
+from importlib import import_module
 from itertools import count, islice
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -25,8 +26,9 @@ _LOST = (CancelledError, KilledWorker, OSError)
 @contextmanager
 def connect(address: str, processes: int) -> Iterator[Cluster]:
     """The cluster at `address`, or for "local" a new one of so many `processes`."""
-    logging.disable(logging.CRITICAL)  # Dask logs the troubles that are handled here
     with ExitStack() as stack:
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable(logging.CRITICAL)  # Dask logs the troubles that are handled here
         if address == "local":
             local = LocalCluster(
                 n_workers=processes,
@@ -59,7 +61,9 @@ class Cluster:
 
     def check_workers(self) -> None:
         self._find_workers()
-        versions = self._client.run(version, "dynsbm-cli", on_error="return")
+        versions = self._client.run(
+            lambda: import_module("dynsbm_cli").__version__, on_error="return"
+        )
         if set(map(str, versions.values())) != {dynsbm_cli.__version__}:
             raise InputError(
                 f"Not every Dask worker has dynsbm {dynsbm_cli.__version__}; install it on each."
@@ -72,7 +76,20 @@ class Cluster:
             raise InputError(
                 "The scheduler has no workers; start some with `dask worker`."
             ) from None
-        self._threads = self._client.nthreads()
+        deadline = time.monotonic() + _WORKER_SECONDS
+        while not (running := self._running()):
+            if time.monotonic() > deadline:
+                raise InputError(
+                    "Every Dask worker is paused for want of memory; give them more "
+                    "with `dask worker --memory-limit`, add workers, or leave out --scheduler."
+                )
+            time.sleep(0.2)
+        self._threads = running
+
+    def _running(self) -> dict[str, int]:
+        """The threads of each worker that takes tasks. One that is short of memory pauses."""
+        workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        return {at: it["nthreads"] for at, it in workers.items() if it["status"] == "running"}
 
     def map(self, task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Results in order. If a worker is lost, whatever is unfinished is sent again."""
@@ -116,17 +133,17 @@ class Cluster:
     def _place(self, value: Any, worker: str) -> Future:
         try:
             return self._client.scatter([value], [worker], hash=False, timeout=_CONNECT_SECONDS)[0]
-        except KeyError:  # how the scheduler says that the worker is gone
+        except KeyError:  # how the scheduler says that the worker is gone or paused
             raise ConnectionError("a worker was lost") from None
 
     def _result(self, future: Future) -> Any:
-        """A task pinned to a lost worker would wait for it to come back."""
+        """A task on a lost or paused worker would wait for it to come back."""
         while not future.done():
             try:
                 return future.result(timeout=_CONNECT_SECONDS)
             except TimeoutError:
-                if self._threads.keys() - self._client.nthreads().keys():
-                    raise ConnectionError("a worker was lost") from None
+                if self._threads.keys() - self._running().keys():
+                    raise ConnectionError("a worker was lost, or ran out of memory") from None
         return future.result()
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
-from dynsbm_cli.runtime.machine import usable_cores
+from dynsbm_cli.runtime.machine import serial_blas, usable_cores
 from dynsbm_cli.runtime.progress import track
 lazy from dynsbm_cli.runtime.cluster import connect
 
@@ -46,6 +46,7 @@ def workers(threads: int | None, scheduler: str | None = None) -> Iterator[None]
     """Within this block, `map_tasks` uses `threads` threads or the cluster at `scheduler`."""
     threads = threads or usable_cores()
     with ExitStack() as stack:
+        stack.enter_context(serial_blas())
         pool = _Threads(threads)
         stack.callback(pool.executor.shutdown, wait=False, cancel_futures=True)
         stack.callback(vars(_pools).clear)

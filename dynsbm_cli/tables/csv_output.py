@@ -31,11 +31,23 @@ def without_guard(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
 
 
+def _zoned(column: pa.Array) -> pa.Array:
+    """Through Python, since Arrow would need the system's zone files."""
+    times, ending = column.dictionary_encode(), "Z" if column.type.tz == "UTC" else "%z"
+    text = [
+        f"{time.replace(tzinfo=None)}{time.strftime(ending)}"
+        for time in times.dictionary.to_pylist()
+    ]
+    return pa.array(text, pa.string()).take(times.indices)
+
+
 def _printable(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        return _zoned(column)
     if pa.types.is_timestamp(column.type):
-        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+($|[-+Z])", r"\1")
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
     return column

@@ -55,6 +55,9 @@ class Run:
             raise AttributeError(f"The run has no table '{name}'; it has {', '.join(tables)}.")
         return self.tables[name]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self.info, dict(self.tables), dict(self.state))
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]
 

@@ -6,9 +6,13 @@ import sys
 import time
 from contextlib import ExitStack
 
+import distributed
 import pytest
 
-distributed = pytest.importorskip("distributed")
+from dynsbm_cli import InputError
+from dynsbm_cli.runtime import cluster as on_dask
+from dynsbm_cli.runtime.tasks import map_tasks
+from dynsbm_cli.runtime.tasks import workers as open_workers
 
 
 def free_port():
@@ -96,3 +100,26 @@ def test_an_unreachable_scheduler_is_named(dynsbm, edges):
     result = dynsbm("fit-dpl", edges, "--scheduler", address, "-o", "run", status=2)
     assert f"No Dask scheduler answers at {address}" in result.stderr
     assert not (dynsbm.folder / "run").exists()
+
+
+def pause(dask_worker):
+    """As a worker does by itself when it is short of memory."""
+    dask_worker.memory_manager.memory_pause_fraction = 0.0
+
+
+def test_paused_workers_give_progress_or_an_error(monkeypatch, cluster):
+    address, client, _ = cluster
+    monkeypatch.setattr(on_dask, "_WORKER_SECONDS", 1)
+    monkeypatch.setattr(on_dask, "_CONNECT_SECONDS", 1)
+    with open_workers(1, address):
+        results = map_tasks(abs, range(-40, 0))
+        assert next(results) == 40
+        client.run(pause, workers=list(client.nthreads())[:1])
+        time.sleep(0.5)
+        assert list(results) == list(range(39, 0, -1))
+        results = map_tasks(abs, range(-40, 0))
+        next(results)
+        client.run(pause)
+        time.sleep(0.5)
+        with pytest.raises(InputError, match="paused for want of memory"):
+            list(results)
