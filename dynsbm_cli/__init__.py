@@ -4,6 +4,7 @@ import sys
 from types import ModuleType
 
 lazy from dynsbm_cli.api.changes import changes
+lazy from dynsbm_cli.api.export import export
 lazy from dynsbm_cli.api.fit_dpl import fit_dpl
 lazy from dynsbm_cli.api.impact import impact
 lazy from dynsbm_cli.api.init import init
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "Run",
     "changes",
+    "export",
     "fit_dpl",
     "impact",
     "init",

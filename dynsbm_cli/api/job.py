@@ -145,7 +145,7 @@ class Job:
             run = run.with_network(self.network)
         written = []
         if self.out == STANDARD_STREAM:
-            self._print_table(next(iter(tables.values())))
+            self.print_table(next(iter(tables.values())))
             run = in_memory(replace(run, tables={}, state={}))
         elif self.out:
             run = write_run(run, self.out)
@@ -164,7 +164,7 @@ class Job:
         if not self.quiet:
             say(*lines)
 
-    def _print_table(self, rows: Rows) -> None:
+    def print_table(self, rows: Rows) -> None:
         self._watcher.close()
         blocks = csv_blocks(rows)
         if os.isatty(1):

@@ -9,7 +9,7 @@ from dynsbm_cli.tables.options import STANDARD_STREAM
 from dynsbm_cli.tables.run import require_run
 lazy from dynsbm_cli.report.page import page_of
 lazy from dynsbm_cli.report.terminal import print_bytes
-lazy from dynsbm_cli.tables.page_file import check_page, write_page
+lazy from dynsbm_cli.tables.single_file import check_page, write_page
 
 
 @command

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 import dynsbm_cli
-from dynsbm_cli.commands.calls import Call, to_folder, to_page, to_standard_output, to_text
+from dynsbm_cli.commands.calls import Call, to_file, to_folder, to_standard_output, to_text
 from dynsbm_cli.commands.flags import with_flags
 
 # "fit-dpl" is the function `fit_dpl` in `api/fit_dpl.py`. Help lists them in this order.
@@ -23,7 +23,8 @@ COMMANDS: dict[str, Call] = {
     "simulate": to_folder,
     "score": to_standard_output,
     "show": to_text,
-    "report": to_page,
+    "report": to_file(".html"),
+    "export": to_file(".gexf"),
 }
 
 

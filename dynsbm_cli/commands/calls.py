@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-lazy import logging
 
 from dynsbm_cli.api.job import input_paths
 from dynsbm_cli.tables.options import STANDARD_STREAM
@@ -37,8 +36,10 @@ def to_text(function: Function, given: dict[str, Any]) -> None:
     print_bytes([function(**given).encode(errors="backslashreplace")])
 
 
-def to_page(function: Function, given: dict[str, Any]) -> None:
-    """A page named after the run."""
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # its notes on caches and fonts
-    os.environ.pop("MPLBACKEND", None)  # a notebook's, which this process may be unable to load
-    function(**given | {"out": given["out"] or Path(f"{given['run'].resolve().name}.html")})
+def to_file(ending: str) -> Call:
+    """A file named after the run."""
+
+    def call(function: Function, given: dict[str, Any]) -> None:
+        function(**given | {"out": given["out"] or Path(given["run"].resolve().name + ending)})
+
+    return call

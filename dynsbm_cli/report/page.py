@@ -16,9 +16,9 @@ from dynsbm_cli.report.fit_charts import fit_chart, position_chart
 from dynsbm_cli.report.markup import Html, bullets, exactly, folded, grid, section, table_head, tag
 from dynsbm_cli.report.rate_charts import Pair, Rates, heat_maps, rate_paths
 from dynsbm_cli.report.reading import describe_input
-from dynsbm_cli.tables.page_file import PAGE_START
 from dynsbm_cli.tables.reading.label_grid import LabelGrid, distinct, grid_of
 from dynsbm_cli.tables.run import Run
+from dynsbm_cli.tables.single_file import PAGE_START
 
 _MOST_FINDINGS = 40
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

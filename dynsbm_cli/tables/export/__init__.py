@@ -1,0 +1,1 @@
+"""Networks with their groups, in the formats of other tools."""
