@@ -70,15 +70,11 @@ class Cluster:
             )
 
     def _find_workers(self) -> None:
-        try:
-            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError:
-            raise InputError(
-                "The scheduler has no workers; start some with `dask worker`."
-            ) from None
         deadline = time.monotonic() + _WORKER_SECONDS
         while not (running := self._running()):
             if time.monotonic() > deadline:
+                if not self._client.nthreads():
+                    raise InputError("The scheduler has no workers; start some with `dask worker`.")
                 raise InputError(
                     "Every Dask worker is paused for want of memory; give them more "
                     "with `dask worker --memory-limit`, add workers, or leave out --scheduler."

@@ -37,7 +37,7 @@ class CompiledCode(NullCache):
     """One kernel's entries, as its dispatcher asks for them."""
 
     def __init__(self, kernel: Dispatcher) -> None:
-        self._kernel = kernel
+        self._kernel: Any = kernel
 
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
         name = self._file_name(sig)
@@ -52,7 +52,7 @@ class CompiledCode(NullCache):
         progress.watcher.compiling()
         return None
 
-    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+    def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             return
         content = dumps(cres._reduce())
@@ -122,8 +122,8 @@ def _layout(kind: Any) -> Any:
     if isinstance(kind, numba.types.Dispatcher):
         return fingerprint(kind.dispatcher)
     if isinstance(kind, numba.types.BaseTuple):
-        owner = getattr(kind, "instance_class", tuple)
-        return owner.__module__, owner.__name__, getattr(kind, "fields", ()), [*map(_layout, kind)]
+        owner, members = getattr(kind, "instance_class", tuple), [*map(_layout, kind.types)]  # type: ignore[attr-defined]
+        return owner.__module__, owner.__name__, getattr(kind, "fields", ()), members
     return str(kind)
 
 

@@ -35,7 +35,12 @@ def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function
 
 
 def _compile[Function: Callable[..., Any]](function: Function, **extra: Any) -> Function:
-    usual = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
-    dispatcher: Any = numba.njit(no_cfunc_wrapper=True, **usual | extra)(function)
+    usual: dict[str, Any] = {
+        "nogil": True,
+        "no_cfunc_wrapper": True,
+        "error_model": "numpy",
+        "fastmath": _FAST_MATH,
+    }
+    dispatcher: Any = numba.njit(**usual | extra)(function)
     dispatcher._cache = CompiledCode(dispatcher)
     return cast(Function, dispatcher)

@@ -2,39 +2,38 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, is_dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any, Self
 lazy import html
 lazy import json
+lazy from concurrent.futures import ThreadPoolExecutor
 
 lazy import numpy as np
 lazy import pyarrow as pa
-lazy import pyarrow.parquet as pq
 
-from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables.files import File, Files, batches_of, unread, whole, write_file
+from dynsbm_cli.tables.files import Rows as Rows
+from dynsbm_cli.tables.files import Stored as Stored
 from dynsbm_cli.tables.options import Input, input_name
 lazy from dynsbm_cli.network.grid import Clock, Grid
 lazy from dynsbm_cli.network.network import Network
 lazy from dynsbm_cli.network.timeline import Timeline
 lazy from dynsbm_cli.tables.folder import (
     FORMAT_VERSION,
-    MANIFEST,
+    aside,
     check_destination,
+    commit,
+    not_a_run,
     read_manifest,
-    replacing,
+    wait_for_writer,
 )
 lazy from dynsbm_cli.tables.schema import SNAPSHOTS
 
-type Rows = pa.Table | Iterable[pa.Table]
-"""A table, whole or in at least one batch."""
-type Stored = np.ndarray | pa.Table
-
-_ROW_GROUP = 1 << 18
-_REPETITIVE = ("label", "block_from", "block_to", "side", "model", "status")
+_NAME_A_RUN = "name a folder that holds a run.json"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +44,8 @@ class Run:
     """
 
     info: dict[str, Any]
-    tables: Mapping[str, Any]  # `Rows` to write; a loaded run reads a `pa.Table` on first use
-    state: Mapping[str, Any] = field(default_factory=dict)  # `Stored`
+    tables: Mapping[str, Any]  # a run that is loaded or returned has each as a `pa.Table`
+    state: Mapping[str, Any] = field(default_factory=dict)
     folder: Path | None = None  # where it was loaded from
 
     def __getattr__(self, name: str) -> pa.Table:
@@ -87,8 +86,8 @@ class Run:
 
     def batches(self, name: str, columns: list[str], block_from: Any = None) -> Iterator[pa.Table]:
         """A table that may be too large to hold. Parts without `block_from` may be skipped."""
-        if isinstance(self.tables, _Files):
-            return self.tables.batches(name, columns, block_from)
+        if isinstance(self.tables, Files):
+            return self.tables.file(name).batches(columns, block_from)
         return batches_of(self.tables[name].select(columns))
 
     def with_network(self, network: Network) -> Run:
@@ -129,26 +128,27 @@ class Run:
 
 def write_run(run: Run, folder: Path) -> Run:
     """Put `run` in place of whatever run `folder` holds. Returns it as it is stored."""
-    with replacing(folder) as aside:
-        for name, rows in run.tables.items():
-            write_parquet(rows, aside / f"{name}.parquet")
-        for name, stored in run.state.items():
-            (aside / "state").mkdir(exist_ok=True)
-            if isinstance(stored, pa.Table):
-                write_parquet(stored, aside / "state" / f"{name}.parquet")
-            else:
-                np.save(aside / "state" / f"{name}.npy", stored, allow_pickle=False)
-        files = sorted(str(path.relative_to(aside)) for path in aside.rglob("*.*"))
-        info = {"format_version": FORMAT_VERSION} | run.info | {"files": files}
-        (aside / MANIFEST).write_text(as_json(info))
-        return replace(load_run(aside), folder=folder)
+    with aside(folder) as new, ThreadPoolExecutor(1) as beside:
+
+        def write(contents: Mapping[str, Any], place: str) -> dict[str, str]:
+            files = unread(contents).items()
+            return dict(write_file(stored, place + name, new, folder) for name, stored in files)
+
+        state = beside.submit(write, run.state, "state/")
+        checksums = dict(sorted((write(run.tables, "") | state.result()).items()))
+        listed = {"files": list(checksums), "checksums": checksums}
+        commit(folder, as_json({"format_version": FORMAT_VERSION} | run.info | listed))
+        return load_run(folder)
 
 
 def in_memory(run: Run) -> Run:
     """`run` with its tables made, and its `info` as run.json would hold it."""
-    tables = {name: pa.concat_tables(batches_of(rows)) for name, rows in run.tables.items()}
+    tables, state = (
+        {name: whole(stored) for name, stored in contents.items()}
+        for contents in (run.tables, run.state)
+    )
     info = {"format_version": FORMAT_VERSION, "files": []} | run.info
-    return Run(_plain(info), tables, run.state)
+    return Run(_plain(info), tables, state)
 
 
 def run_in(given: Input) -> Run | None:
@@ -161,52 +161,27 @@ def run_in(given: Input) -> Run | None:
 def require_run(given: Input) -> Run:
     if run := run_in(given):
         return run
-    raise InputError(
-        f"{input_name(given)} is not a dynsbm run; name a folder that holds a {MANIFEST}."
-    )
+    raise not_a_run(given if isinstance(given, Path) else input_name(given), _NAME_A_RUN)
 
 
 def load_run(folder: str | os.PathLike[str]) -> Run:
     """The run in `folder`. Its files are opened now, so a later rerun cannot mix with it."""
     folder = Path(folder)
-    info = read_manifest(folder)
-    if info is None:
-        raise InputError(f"{folder} is not a dynsbm run; name a folder that holds a {MANIFEST}.")
-    paths = [Path(name) for name in info["files"]]
-    tables, state = (
-        _Files(folder, [folder / path for path in paths if path.parent == Path(place)])
-        for place in (".", "state")
-    )
-    return Run(info, tables, state, folder)
+    while True:
+        wait_for_writer(folder)
+        if (info := read_manifest(folder)) is None:
+            raise not_a_run(folder, _NAME_A_RUN)
+        files: dict[str, list[File]] = {"": [], "state": []}
+        for name in info["files"]:
+            with suppress(FileNotFoundError):  # a user may have deleted a large table
+                file = File(folder / name, info.get("checksums", {}).get(name))
+                files[os.path.dirname(name)].append(file)
+        if info == read_manifest(folder):
+            return Run(info, Files(folder, files[""]), Files(folder, files["state"]), folder)
 
 
 def is_run(folder: Path) -> bool:
     return read_manifest(folder) is not None
-
-
-def batches_of(rows: Rows) -> Iterator[pa.Table]:
-    for batch in [rows] if isinstance(rows, pa.Table | pa.RecordBatch) else rows:
-        yield pa.table(batch) if isinstance(batch, pa.RecordBatch) else batch
-
-
-def write_parquet(rows: Rows, path: Path) -> None:
-    batches = batches_of(rows)
-    first = next(batches)
-    # Differences are quicker to write than a dictionary, and smaller for sorted numbers.
-    deltas = {
-        column.name: "DELTA_BINARY_PACKED"
-        for column in first.schema
-        if pa.types.is_integer(column.type) or pa.types.is_timestamp(column.type)
-    }
-    settings = {
-        "column_encoding": deltas,
-        "use_dictionary": [name for name in _REPETITIVE if name not in deltas],
-        "write_statistics": ["time", "block_from"],
-    }
-    with pq.ParquetWriter(path, first.schema, compression="snappy", **settings) as writer:
-        writer.write_table(first, _ROW_GROUP)
-        for batch in batches:
-            writer.write_table(batch, _ROW_GROUP)
 
 
 def as_json(info: Mapping[str, Any]) -> str:
@@ -232,55 +207,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, int | str | None) else str(value)
-
-
-class _Files(Mapping[str, Any]):
-    """Tables or arrays, each read on first use."""
-
-    def __init__(self, folder: Path, paths: list[Path]) -> None:
-        self._folder = folder
-        self._files = {path: pa.OSFile(str(path)) for path in paths if path.is_file()}
-        self._paths = {path.stem: path for path in self._files}
-        self._read: dict[str, Any] = {}
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._read:
-            with self._opened(name) as file:
-                is_array = self._paths[name].suffix == ".npy"
-                self._read[name] = (
-                    np.load(file, allow_pickle=False) if is_array else pq.ParquetFile(file).read()
-                )
-        return self._read[name]
-
-    def batches(self, name: str, columns: list[str], block_from: Any) -> Iterator[pa.Table]:
-        with self._opened(name) as file:
-            table = pq.ParquetFile(file)
-            for part in range(table.num_row_groups):
-                if block_from is not None:
-                    column = table.schema_arrow.get_field_index("block_from")
-                    held = table.metadata.row_group(part).column(column).statistics
-                    if held and held.has_min_max and not held.min <= block_from <= held.max:
-                        continue
-                yield table.read_row_group(part, columns)
-
-    @contextmanager
-    def _opened(self, name: str) -> Iterator[pa.OSFile]:
-        try:
-            yield self._files[self._paths[name]]
-        except KeyError, OSError, ValueError, EOFError:
-            raise InputError(
-                f"The run {self._folder} has no readable '{name}'; name a run of the command "
-                "that writes it, or make this one again."
-            ) from None
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self._paths else default
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._paths
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._paths)
-
-    def __len__(self) -> int:
-        return len(self._paths)

@@ -114,7 +114,7 @@ def test_a_run_is_not_replaced_by_its_own_reader_or_an_older_program(dynsbm, tmp
     info = dynsbm.json(*FIT, "-o", "run")
     for labels in ("run", "run/labels.parquet"):
         assert "replace the input" in dynsbm("relabel", labels, "-o", "run", status=2).stderr
-    (tmp_path / "run" / "run.json").write_text(json.dumps(info | {"format_version": 2}))
+    (tmp_path / "run" / "run.json").write_text(json.dumps(info | {"format_version": 3}))
     assert "upgrade" in dynsbm(*FIT, "-o", "run", status=2).stderr
 
 
@@ -122,9 +122,9 @@ def test_killed_while_writing_leaves_a_whole_run(dynsbm, tmp_path):
     dynsbm(*FIT, "-o", "run")
     (tmp_path / "run" / "notes.txt").write_text("mine")
     outcomes = []
-    for moment in ("labels.parquet", "state", "run.json"):
+    for moment in ("state", "labels.parquet", "run.json"):
         process = dynsbm.start("fit-dpl", "edges.csv", "--K", 3, "-o", "run")
-        wait_for(tmp_path / ".run.new" / moment, process)
+        wait_for(tmp_path / "run/.dynsbm-new" / moment, process)
         process.kill()
         process.communicate()
         outcomes.append(process.returncode)

@@ -12,7 +12,7 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.csv_output import csv_blocks
 from dynsbm_cli.tables.export.graphs import group_graph, group_rows, node_graph, node_rows
 from dynsbm_cli.tables.export.xml_formats import XML_START, gexf, graphml
-from dynsbm_cli.tables.run import write_parquet
+from dynsbm_cli.tables.files import write_parquet
 from dynsbm_cli.tables.single_file import begins_with, check_file, replacing_file
 
 _XML = {".gexf": gexf, ".graphml": graphml}
