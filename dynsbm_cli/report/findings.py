@@ -54,6 +54,8 @@ def describe_event(run: GroupedRun, event: GroupEvent) -> str:
         "split": f"{new} split off from {old}, with {members}",
         "merge": f"{old} merged into {new}, bringing {members}",
     }
+    if event.kind == "end" and run.sizes[event.snapshot + SPAN :, event.block_from].any():
+        what["end"] = f"{old} lost nearly all of its {members}"
     return f"{_capital(run.times.at(event.snapshot))}, {what[event.kind]}."
 
 

@@ -76,7 +76,8 @@ class GroupedRun:
     @cached_property
     def times(self) -> TimeNames:
         if "snapshots" in self.tables:
-            return TimeNames(self.tables["snapshots"]["time"].combine_chunks())
+            snapshots = self.tables["snapshots"]
+            return TimeNames(snapshots["time"].combine_chunks(), snapshots["status"])
         return TimeNames(pc.unique(self.tables["sizes"]["time"]).sort())
 
     @cached_property
@@ -163,6 +164,12 @@ class GroupedRun:
             ids = self.nodes["node"].take(members)
             found[rows] = members[np.asarray(pc.index_in(table["node"].take(rows), ids))]
         return found
+
+    def moves_of(self, member: int) -> np.ndarray:
+        """Rows of `moves`."""
+        keys = [key for key in ("node", "side") if key in self.nodes.column_names]
+        matches = [pc.equal(self.tables["moves"][key], self.nodes[key][member]) for key in keys]
+        return np.flatnonzero(np.all([np.asarray(match) for match in matches], axis=0))
 
     @cached_property
     def activity(self) -> np.ndarray:

@@ -42,9 +42,7 @@ def member_history(run: GroupedRun, member: int) -> Iterator[str]:
             f"{percent(row['outside_share'])} of them go to other groups; {percent(1 - inside)} "
             f"is usual there.{' That makes it a bridge.' * (member in run.bridges)}"
         )
-    moves = run.tables["moves"]
-    own = [pc.equal(moves[key], row[key]) for key in ("node", "side") if key in row]
-    rows = np.flatnonzero(np.all([np.asarray(matches) for matches in own], axis=0))
+    rows = run.moves_of(member)
     if group >= 0 and not rows.size:
         yield "Never changed group."
     yield from _aligned(listings.move_listing(run, "Moves", rows, _MOST_ROWS, "member"))
@@ -74,7 +72,8 @@ def group_facts(run: GroupedRun, group: int, most_events: int = _MOST_ROWS) -> I
     yield f"{size[0].upper()}{size[1:]}." + f" {inside} of its ties stay inside." * bool(inside)
     joined, left = (int(np.sum(end == group)) for end in (run.moves.joined, run.moves.left))
     traffic = f"{counted(joined, 'arrival')} from other groups and {counted(left, 'leaver')}"
-    yield f"Since {exactly(row['born'])}: {traffic}."
+    born = run.times.at(run.times.place(run.groups["born"])[group])
+    yield f"First seen {born}" + (f", it has had {traffic}." if joined or left else ".")
     events = [event for event in run.events if group in (event.block_from, event.block_to)]
     yield from (describe_event(run, event) for event in events[-most_events:])
     if row["parent"] is not None:

@@ -49,14 +49,20 @@ def bullets(sentences: Iterable[str]) -> Html:
 
 def grid(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Html:
     head = tag("tr", *(tag("th", name) for name in header))
-    body = (tag("tr", *(tag("td", value) for value in row)) for row in rows)
+    body = (tag("tr", *map(_cell, row)) for row in rows)
     return tag("div", tag("table", tag("thead", head), tag("tbody", *body)), class_="scroll")
 
 
-def table_head(table: pa.Table, name: str, most: int = 25) -> Html:
-    """The first rows, and where the rest are."""
+def _cell(value: Any) -> Html:
+    """Browsers would break a date at its hyphens."""
+    short = len(shown(value)) <= len("2024-05-06")
+    return tag("td", value, class_="word") if short else tag("td", value)
+
+
+def table_head(table: pa.Table, name: str, total: int) -> Html:
+    """`table` is the first of `total` rows."""
     measured = [
-        column not in ("time", "event", "label", "node", "source", "target")
+        column not in ("time", "event", "until", "label", "node", "source", "target")
         for column in table.column_names
     ]
     rows = [
@@ -64,11 +70,15 @@ def table_head(table: pa.Table, name: str, most: int = 25) -> Html:
             shown(v, 200) if rounded else exactly(v)
             for v, rounded in zip(row.values(), measured, strict=True)
         ]
-        for row in table.slice(0, most).to_pylist()
+        for row in table.to_pylist()
     ]
-    rest = f"The first {most} of {len(table):,} rows; all are in {name}.parquet."
-    note = tag("p", rest, class_="note") if len(table) > most else ""
-    return tag("div", grid((c.replace("_", " ") for c in table.column_names), rows), note)
+    rest = f"The first {len(table)} of {total:,} rows; all are in {name}.parquet."
+    header = (column.removeprefix("block_").replace("_", " ") for column in table.column_names)
+    return tag("div", grid(header, rows), note(rest) if len(table) < total else "")
+
+
+def note(text: str) -> Html:
+    return tag("p", text, class_="note")
 
 
 def folded(title: str, *parts: Any) -> Html:

@@ -8,20 +8,21 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dynsbm_cli.evaluate.membership import Membership, membership_of
-from dynsbm_cli.report import estimate_charts as estimates
-from dynsbm_cli.report import membership_charts as members
-from dynsbm_cli.report.canvas import TimeAxis, drawing
-from dynsbm_cli.report.fit_charts import fit_chart, position_chart
+from dynsbm_cli.report.charts import estimates
+from dynsbm_cli.report.charts.group_sections import GroupSections
+from dynsbm_cli.report.charts.model_checks import fit_chart, position_chart
+from dynsbm_cli.report.charts.rates import busiest_pairs, pairs_in, rate_paths
+from dynsbm_cli.report.findings import describe_groups
+from dynsbm_cli.report.grouped_run import GroupedRun, has_groups
 from dynsbm_cli.report.markup import Html, bullets, exactly, folded, grid, section, table_head, tag
-from dynsbm_cli.report.rate_charts import Pair, Rates, heat_maps, rate_paths
+from dynsbm_cli.report.names import GroupNames
 from dynsbm_cli.report.reading import describe_input
-from dynsbm_cli.tables.reading.label_grid import LabelGrid, distinct, grid_of
+from dynsbm_cli.report.times import TimeNames
 from dynsbm_cli.tables.run import Run
 from dynsbm_cli.tables.single_file import PAGE_START
 
 _MOST_FINDINGS = 40
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LISTED = {
     "scores": "Scores",
     "changes": "Changes found",
@@ -33,10 +34,9 @@ _FOLDED = {"shifts": "Level shifts and drifts, in log rates", "placebo": "The pl
 
 def page_of(run: Run, name: str) -> str:
     page = _Page(run)
-    with drawing():
-        parts = [*page.results(), *page.blocks(), *page.background()]
+    parts = [*page.findings(), *page.results(), *page.structure(), *page.background()]
     header = tag("header", tag("p", f"dynsbm {run.info['command']}"), tag("h1", name), page.tiles())
-    style = files(__package__).joinpath("page.css").read_text()
+    style = files(__package__).joinpath("page.css").read_text("utf-8")
     return (
         f'{PAGE_START}<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -48,15 +48,17 @@ def page_of(run: Run, name: str) -> str:
 class _Page:
     def __init__(self, run: Run) -> None:
         self.run, self.info, self.tables = run, run.info, run.tables
-        self.directed = bool(self.info.get("input", {}).get("directed"))
+        self.grouped = GroupedRun(run) if has_groups(run) else None
+        self.names = self.grouped.names if self.grouped else GroupNames()
+        self.sections = self.grouped and GroupSections(self.grouped, self.events)
 
     def tiles(self) -> Html:
-        read, frame = self.info.get("input", {}), self.labels and self.labels.frame
+        read, grouped = self.info.get("input", {}), self.grouped
         counts = {
-            "nodes": read.get("nodes") or (frame and frame.N),
-            "snapshots": len(self.axis.times),
+            "members": read.get("nodes") or (grouped and len(grouped.nodes)),
+            "groups": grouped and grouped.K,
             "ties": read.get("rows", {}).get("used"),
-            "blocks": self.info["K"],
+            "snapshots": len(self.times),
         }
         tiles = (
             tag("div", tag("b", f"{count:,}"), noun[: -1 if count == 1 else None])
@@ -65,65 +67,59 @@ class _Page:
         )
         return tag("div", *tiles, class_="tiles")
 
-    def results(self) -> Iterator[Html]:
+    def findings(self) -> Iterator[Html]:
         findings = list(self.info.get("findings", []))[:_MOST_FINDINGS]
-        if self.labels and "sizes" not in self.tables:
-            findings += members.describe_membership(self.labels, self.membership, self.axis)
+        if self.grouped and "sizes" not in self.tables:
+            findings += describe_groups(self.grouped)
         if findings:
             yield section("Findings", bullets(findings))
+
+    def results(self) -> Iterator[Html]:
         if self.effects:
-            chart = estimates.effect_chart(self.effects, self.directed)
-            tables = [folded("The effects in numbers", table_head(self.effects, "effects", 60))]
+            directed = bool(self.grouped and self.grouped.directed)
+            chart = estimates.effect_chart(self.effects, self.names, directed)
+            tables = [folded("The effects in numbers", self._head(self.effects, "effects", 60))]
             for name in filter(self.tables.get, _FOLDED):
-                rows = table_head(self.tables[name].sort_by("p_value"), name)
+                rows = self._head(self.tables[name].sort_by("p_value"), name)
                 tables.append(folded(_FOLDED[name], rows))
-            yield section("Impact against the counterfactual", self._paths(), chart, *tables)
+            yield section("What the event did", chart, self._paths(), *tables)
         if coefficients := self.tables.get("coefficients"):
-            chart = estimates.coefficient_chart(coefficients)
-            rows = table_head(coefficients, "coefficients", 200)
-            yield section(
-                "How ties form",
-                chart,
-                folded("Estimates and their status", rows) if chart else rows,
-            )
+            chart = estimates.coefficient_chart(coefficients, self.names)
+            rows = self._head(coefficients, "coefficients", 200)
+            table = folded("Estimates and their status", rows) if chart else rows
+            yield section("How ties form", chart, table)
         if gof := self.tables.get("gof"):
             yield section("Goodness of fit", fit_chart(gof))
         for name, title in _LISTED.items():
-            if table := self.tables.get(name):
-                yield section(title, table_head(table, name))
+            if listed := self.tables.get(name):
+                yield section(title, self._head(listed, name))
 
-    def blocks(self) -> Iterator[Html]:
-        if self.labels:
-            drawn = (
-                self.labels,
-                self.membership,
-                members.Lanes(self.labels, self.membership),
-                self.axis,
-            )
-            yield section("Membership over time", members.river(*drawn))
-            if len(self.membership.moves.node):
-                yield section("Top movers", members.movers(*drawn))
+    def structure(self) -> Iterator[Html]:
+        if self.sections:
+            yield from self.sections
+            charts = self.sections.tie_shares(), None if self.effects else self._paths()
+            if any(charts):
+                yield section("Ties between groups", *charts)
         if positions := self.tables.get("positions"):
             yield section("Latent positions", position_chart(positions))
-        rates = self.rates or next(iter(self.bands.values()), None)
-        if rates:
-            paths = None if self.effects else self._paths()
-            yield section("Ties between blocks", heat_maps(rates, self.axis), paths)
-        if "k_scores" in self.tables:
-            yield section("Number of blocks", estimates.k_chart(self.tables["k_scores"]))
 
     def background(self) -> Iterator[Html]:
         if scores := self.tables.get("snapshot_scores"):
             titles = {"nmi": "NMI with the truth", "modularity": "modularity"}
-            yield section(
-                "Scores over time",
-                estimates.curves(scores, titles, self.axis, "Each snapshot on its own."),
+            chart = estimates.curves(scores, titles, self.times, [], "Each snapshot on its own.")
+            yield section("Scores over time", chart)
+        if "input" in self.info:
+            titles = {"ties": "ties", "active": "members with a tie"}
+            caption = (
+                "A tie is a pair who dealt with each other in one window of time. In all charts, "
+                "windows with no ties take no room."
             )
-        if snapshots := self.tables.get("snapshots"):
-            titles = {"ties": "ties", "active": "nodes with a tie"}
-            caption = "In all charts snapshots stand side by side; empty windows take no room."
-            chart = estimates.curves(snapshots, titles, self.axis, caption)
+            chart = estimates.curves(self.tables["snapshots"], titles, self.times, self.events, caption)
             yield section("The data", bullets(describe_input(self.info["input"])), chart)
+        if "k_scores" in self.tables:
+            yield folded(
+                "How the number of groups was chosen", estimates.k_chart(self.tables["k_scores"])
+            )
         options = {
             name: value
             for name, value in self.info["options"].items()
@@ -134,62 +130,49 @@ class _Page:
         yield folded("Options and files of this run", grid([], rows))
 
     @cached_property
-    def labels(self) -> LabelGrid | None:
-        table = self.tables.get("labels") or self.tables.get("truth")
-        kept = table and [name for name in table.column_names if name != "probability"]
-        return grid_of(table.select(kept), "The run", self.run) if table else None
+    def times(self) -> TimeNames:
+        if self.grouped:
+            return self.grouped.times
+        table = self.tables.get("snapshots") or self.tables["snapshot_scores"]
+        return TimeNames(pc.unique(table["time"]).sort())
 
     @cached_property
-    def membership(self) -> Membership:
-        assert self.labels
-        return membership_of(self.labels.labels)
-
-    @cached_property
-    def axis(self) -> TimeAxis:
-        if self.labels:
-            times = self.labels.frame.timeline.times
-        else:
-            times = distinct(
-                (self.tables.get("snapshots") or self.tables["snapshot_scores"])["time"]
-            )
-        events = pa.array([str(event) for event in self.info.get("events", [])], pa.string())
-        marks = [events.cast(times.type)]
+    def events(self) -> list[int]:
+        """The first snapshot that each event or change affects."""
+        planted = pa.array([str(event) for event in self.info.get("events", [])], pa.string())
+        marks = [planted.cast(self.times.times.type)] if len(planted) else []
         marks += [
-            self.tables[name][column]
+            pc.unique(self.tables[name][column])
             for name, column in (("effects", "event"), ("changes", "time"))
-            if name in self.tables
+            if self.tables.get(name)
         ]
-        return TimeAxis(times, sorted({t for mark in marks for t in TimeAxis(times).place(mark)}))
+        return sorted({int(t) for mark in marks for t in self.times.place(mark)})
 
     @cached_property
     def effects(self) -> pa.Table | None:
         effects = self.tables.get("effects")
         return effects and estimates.strongest_effects(effects)
 
-    @cached_property
-    def rates(self) -> Rates | None:
-        return Rates(self.tables["blocks"], self.axis) if "blocks" in self.tables else None
-
-    @cached_property
-    def bands(self) -> dict[str, Rates]:
-        if not (table := self.tables.get("bands")):
-            return {}
-        names = (self.rates or Rates(table, self.axis)).names
-        return {
-            model: Rates(table.filter(pc.field("model") == model), self.axis, names)
-            for model in distinct(table["model"]).to_pylist()
-        }
-
     def _paths(self) -> Html | None:
-        rates = self.rates or next(iter(self.bands.values()), None)
-        if not rates or rates.T < 2:
+        """The pairs that changed, and then the busiest."""
+        if not (self.grouped and self.sections) or len(self.times) < 2:
             return None
-        first: list[Pair] = []
+        pairs = []
         for table in (self.effects, self.tables.get("changes")):
             if table and "significant" in table.column_names:
                 table = table.filter(pc.field("significant"))
-            first += rates.pairs_in(table) if table else []
-        return rate_paths(self.rates, self.bands, first, self.axis, self.directed)
+            pairs += pairs_in(self.grouped, table) if table else []
+        pairs += busiest_pairs(self.grouped, self.sections.ties)
+        return rate_paths(self.grouped, pairs, self.events)
+
+    def _head(self, table: pa.Table, name: str, most: int = 25) -> Html:
+        """With groups' names in place of their labels."""
+        head = table.slice(0, most)
+        for column in {"label", "block_from", "block_to"} & set(head.column_names):
+            labels = head[column].to_pylist()
+            named = [None if label is None else self.names.plain(label) for label in labels]
+            head = head.set_column(head.column_names.index(column), column, pa.array(named))
+        return table_head(head, name, len(table))
 
 
 def _listed(value: Any) -> str:

@@ -12,7 +12,11 @@ from dynsbm_cli.report.markup import exactly
 class TimeNames:
     """`times` are the snapshots' starts. Years and months go without their first day."""
 
-    def __init__(self, times: pa.Array) -> None:
+    def __init__(self, times: pa.Array, status: pa.Array | None = None) -> None:
+        dated = [
+            t for t, kind in enumerate(status.to_pylist() if status else []) if kind != "stray"
+        ]
+        self.span = (dated[0], dated[-1]) if dated else (0, len(times) - 1)  # without stray dates
         self.times, self._starts = times, times.to_pylist()
         self._preposition, self._length = _style(self._starts)
 
