@@ -82,7 +82,7 @@ def fit_dpl(
             searched = network.tie_counts.sum()
 
     paths = rate_paths(network, fit.grouping, options.chi1, options.chi2)
-    job.fit, tables = fit, fit_tables(network, fit, paths)
+    job.fit, tables = fit, fit_tables(network, fit, paths, run)
     findings = words.describe_fit(network, fit, tables, K)
     (job.summary if fit.converged else findings).append(words.describe_ending(fit))
     scalars = words.fitted_scalars(fit, paths) | {"searched_ties": searched}

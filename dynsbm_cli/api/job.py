@@ -16,7 +16,7 @@ from dynsbm_cli.api.keywords import Table, Tables, as_input
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.progress import watched_by
 from dynsbm_cli.tables.options import STANDARD_STREAM, ReadOptions, input_name
-from dynsbm_cli.tables.run import Rows, Run, Stored, as_json, in_memory, write_run
+from dynsbm_cli.tables.run import Rows, Run, Stored, as_json, in_memory, run_in, write_run
 lazy from dynsbm_cli.blocks.fit import BlockFit, FitOptions, continue_labels, fit_blocks
 lazy from dynsbm_cli.network.grouping import Grouping
 lazy from dynsbm_cli.network.limits import check_blocks
@@ -45,6 +45,7 @@ class Job:
         self.summary: list[str] = []
         self.network: Network | None = None
         self.fit: BlockFit | None = None  # set if `grouping` had to fit
+        self.labels_run: Run | None = None  # set if the labels are a run's, whose names they keep
         self._watcher = Notices()
         self._began = time.perf_counter()
         self._timings: dict[str, float] = {}
@@ -97,7 +98,7 @@ class Job:
         """The groups in a LABELS table or run. Nodes that it lacks are counted in the summary."""
         with self.timed("read"):
             grouping, last = read_labels(as_input(labels), network)
-        name = input_name(as_input(labels))
+        name, self.labels_run = input_name(as_input(labels)), run_in(as_input(labels))
         lacking = network.N - len(np.unique(grouping.node[grouping.label >= 0]))
         self.info["given_labels"] = {"file": name, "nodes_without_label": lacking}
         note = f"; it lacks {counted(lacking, 'node')}" if lacking else ""

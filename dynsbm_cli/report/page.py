@@ -114,7 +114,9 @@ class _Page:
                 "A tie is a pair who dealt with each other in one window of time. In all charts, "
                 "windows with no ties take no room."
             )
-            chart = estimates.curves(self.tables["snapshots"], titles, self.times, self.events, caption)
+            chart = estimates.curves(
+                self.tables["snapshots"], titles, self.times, self.events, caption
+            )
             yield section("The data", bullets(describe_input(self.info["input"])), chart)
         if "k_scores" in self.tables:
             yield folded(

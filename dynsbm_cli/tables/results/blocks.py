@@ -1,5 +1,7 @@
 """The tables of a grouping, and the state that lets a block fit be resumed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -25,15 +27,19 @@ def grouping_tables(
     grouping: Grouping,
     probability: np.ndarray | None = None,
     paths: RatePaths | None = None,
+    levels: Sequence[Grouping] = (),
+    earlier: Run | None = None,
 ) -> dict[str, Rows]:
-    """The tables of every run that has groups. `probability` is of each node-time."""
+    """The tables of every run that has groups. `group_tables` explains the arguments."""
     paths = paths or rate_paths(network, grouping)
-    groups = group_tables(network, grouping, probability)
+    groups = group_tables(network, grouping, probability, levels, earlier)
     return groups | path_tables(network.timeline.times, grouping.names, paths)
 
 
-def fit_tables(network: Network, fit: BlockFit, paths: RatePaths | None = None) -> dict[str, Rows]:
-    tables = grouping_tables(network, fit.grouping, fit.probability, paths)
+def fit_tables(
+    network: Network, fit: BlockFit, paths: RatePaths | None = None, earlier: Run | None = None
+) -> dict[str, Rows]:
+    tables = grouping_tables(network, fit.grouping, fit.probability, paths, fit.levels, earlier)
     if fit.posteriors:
         tables["posteriors"] = (_posteriors(network, part) for part in fit.posteriors)
     if fit.k_scores is not None:
