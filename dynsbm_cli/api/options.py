@@ -29,7 +29,7 @@ def _column(what: str) -> Option:
 K_FLAGS = ("--K", "--k", "-K")
 
 type Edges = Annotated[
-    Tables, Option("Parquet or delimited text: files, a folder, or - for standard input.")
+    Tables, Option("Files, folders, or - for standard input: text, Parquet, JSON or Excel.")
 ]
 type BlockCount = Annotated[
     int | None,
@@ -93,6 +93,18 @@ class ReadKeywords(TypedDict, total=False):
     target: Annotated[str | None, _column("The column of receivers")]
     time: Annotated[str | None, _column("The column of times")]
     weight: Annotated[str | None, _column("Weigh ties by this column")]
+    until: Annotated[str | None, _column("A tie lasts up to the time in this column (or none)")]
+    separator: Annotated[
+        str | None, Option("Stands between several ids in a cell (or none).", "CHAR", COLUMNS)
+    ]
+    sheet: Annotated[str | None, Option("A workbook's sheet, by name or number.", "NAME", COLUMNS)]
+    time_unit: Annotated[
+        Literal["s", "ms", "us", "ns", "serial", "number"] | None,
+        Option("What times count: from 1970, a spreadsheet's days, or nothing.", panel=TIME),
+    ]
+    time_format: Annotated[
+        str | None, Option("How times are written, as in '%d.%m.%Y %H:%M'.", "PATTERN", TIME)
+    ]
     window: Annotated[
         str | None,
         Option(

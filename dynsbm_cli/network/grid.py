@@ -26,7 +26,7 @@ UNIX_UNITS |= {"unix nanoseconds": -3}
 class Clock:
     """What a time column means. A calendar tick is a microsecond since 1970 in UTC."""
 
-    unit: str = "number"  # or "date", "date digits", or one of `UNIX_UNITS`
+    unit: str = "number"  # or "date", "date digits", "date serials", or one of `UNIX_UNITS`
     digits: int = 0  # a number in the column is 10 ** digits ticks
     zone: str | None = None
     date_order: str | None = None
@@ -94,7 +94,7 @@ class Grid:
         if unit and not clock.calendar:
             raise InputError(
                 f"--window {window} needs dates or unix times, and the times are plain numbers; "
-                "give a bare number in the column's own units, as in --window 10."
+                "give a bare number, as in --window 10, or say what they count with --time-unit."
             )
         if not unit and clock.unit.startswith("date"):
             raise InputError(f"The times are dates, so --window needs a unit, as in {window}d.")

@@ -10,6 +10,9 @@ MAX_WINDOWS = 5_000_000  # empty ones included
 MAX_BLOCKS = 1000
 MAX_CELLS = 200_000_000  # T·K²
 
+_FREE_TIES, _TIES_PER_ROW = 20_000_000, 100  # that lists and durations may expand to
+_FREE_BYTES, _BYTES_PER_BYTE = 250_000_000, 100  # that a file may unpack to
+_WORKBOOK_BYTES = 1_000_000_000
 _BYTES_PER_LABEL = 3 * 2  # three copies of int16
 _BYTES_PER_CELL = 150
 _WIDER = "use a wider --window, or narrow the range with --start and --end"
@@ -29,10 +32,34 @@ def check_windows(window: str, snapshots: int, windows: int) -> None:
         )
 
 
-def check_nodes(N: int, T: int) -> None:
+def check_nodes(N: int) -> None:
     if N > MAX_NODES:
         raise InputError(f"There are {N:,} nodes, and the limit is {MAX_NODES:,}; read fewer.")
-    require_memory(_BYTES_PER_LABEL * N * T, f"Labelling {N:,} nodes in {T:,} snapshots", _WIDER)
+
+
+def check_lists(ties: int, rows: int) -> None:
+    _check_expansion(ties, rows, "Lists of ids", "remove the rows with the longest lists")
+
+
+def check_durations(ties: int, rows: int, window: str) -> None:
+    _check_expansion(ties, rows, f"Ties that last, in windows of {window},", _WIDER)
+
+
+def _check_expansion(ties: int, rows: int, cause: str, remedy: str) -> None:
+    if ties > (limit := _FREE_TIES + _TIES_PER_ROW * rows):
+        raise InputError(
+            f"{cause} turn {rows:,} rows into {ties:,}, and the limit is {limit:,}; {remedy}."
+        )
+
+
+def check_unpacked(name: str, unpacked: int, packed: int, is_workbook: bool = False) -> None:
+    """Sizes are in bytes. A workbook is held in memory whole, so it has a fixed limit too."""
+    limit = _FREE_BYTES + _BYTES_PER_BYTE * packed
+    if unpacked > (limit := min(limit, _WORKBOOK_BYTES) if is_workbook else limit):
+        raise InputError(
+            f"{name} expands past the limit of {limit / 1e6:,.0f} MB for a file of its size and "
+            "kind; if it is sound, unpack it or save it as CSV."
+        )
 
 
 def check_blocks(network: Network, K: int | None) -> None:

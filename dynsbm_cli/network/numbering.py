@@ -5,7 +5,6 @@ other integers and text are interned. Once all are known, the codes in use are r
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from dynsbm_cli.network.ids import read_only, simplest, text_words
 from dynsbm_cli.network.interner import Interner
 from dynsbm_cli.runtime.jit import kernel
 
-Ids: TypeAlias = np.ndarray | pa.Array
+type Ids = np.ndarray | pa.Array
 """Integers, or tidy text."""
 
 _SMALL, _WIDE, _TEXT = range(3)
@@ -70,7 +69,7 @@ class IdBook:
         for used, parts in zip(codes, values, strict=True):
             distinct, ranks = _rank(parts)
             by_space = np.split(ranks + sum(map(len, ids)), np.cumsum(list(map(len, used)))[:-1])
-            tables.append(list(map(_table, used, by_space)))
+            tables.append(list(map(_table, used, by_space, strict=True)))
             ids.append(distinct)
         return Numbering(pa.concat_arrays(ids), len(ids[0]) if ids[1:] else None, tables)
 

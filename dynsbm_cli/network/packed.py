@@ -17,7 +17,7 @@ class Packed:
     codes: Kept | None = None
 
     @classmethod
-    def of(cls, column: np.ndarray, scratch: Scratch) -> "Packed":
+    def of(cls, column: np.ndarray, scratch: Scratch) -> Packed:
         changes = column[1:] != column[:-1]
         if column.size and np.count_nonzero(changes) <= column.size // 16:
             firsts = np.append(0, np.flatnonzero(changes) + 1)

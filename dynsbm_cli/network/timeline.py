@@ -21,7 +21,7 @@ class Timeline:
     grid: Grid = field(default_factory=Grid)
 
     @classmethod
-    def steps(cls, T: int) -> "Timeline":
+    def steps(cls, T: int) -> Timeline:
         """Snapshots numbered 1 to T."""
         return cls(pa.array(np.arange(1, T + 1)), np.arange(T), np.full(T, "observed"))
 
@@ -55,6 +55,11 @@ class Timeline:
     def name(self, snapshot: int) -> str:
         """A snapshot's start, for messages."""
         return self.grid.clock.text(self.ticks[snapshot])
+
+    def following(self, count: int) -> pa.Array:
+        """The starts of the windows after the last snapshot."""
+        grid = self.grid
+        return grid.clock.array(grid.start(grid.index(self.ticks[-1:]) + 1 + np.arange(count)))
 
     def first_from(self, ticks: np.ndarray) -> np.ndarray:
         """The snapshot that holds each tick, or else the next one; T if there is none."""

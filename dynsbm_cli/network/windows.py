@@ -60,6 +60,14 @@ class _Tally(NamedTuple):
 
 def cut_into_windows(times: Times, clock: Clock, wishes: Windowing) -> tuple[Timeline, str]:
     """The timeline, and whether its window was "given", the data's "own" or "chosen"."""
+    grid, times, how = choose_grid(times, clock, wishes)
+    return _timeline(grid, _tally(times, grid.index, limits.MAX_SNAPSHOTS), wishes), how
+
+
+def choose_grid(
+    times: Times, clock: Clock, wishes: Windowing, span: np.ndarray | None = None
+) -> tuple[Grid, Times, str]:
+    """Also `times`, perhaps condensed. Ties that last may fill `span`: a first and a last tick."""
     given = Grid.parse(clock, wishes.window) if wishes.window else None
     distinct = _tally(times, lambda ticks: ticks, limits.MAX_SNAPSHOTS)
     own, regular = None, False
@@ -69,12 +77,14 @@ def cut_into_windows(times: Times, clock: Clock, wishes: Windowing) -> tuple[Tim
     first = min(map_tasks(lambda batch: int(batch()[0].min()), times, local=True))
     align = partial(_aligned, own=own, first=first, origin=wishes.origin)
     if given:
-        grid, how = align(given), "given"
-    elif own and regular:
-        grid, how = align(own), "own"
-    else:
-        grid, how = _finest_usual(times, list(map(align, _usual_grids(clock)))), "chosen"
-    return _timeline(grid, _tally(times, grid.index, limits.MAX_SNAPSHOTS), wishes), how
+        return align(given), times, "given"
+    if own and regular and (span is None or np.ptp(own.index(span)) < _MOST_ON_OWN_GRID):
+        return align(own), times, "own"
+    grids = list(map(align, _usual_grids(clock)))
+    if span is None:
+        return _finest_usual(times, grids), times, "chosen"
+    few = (grid for grid in grids if np.ptp(grid.index(span)) < _MOST_CHOSEN)
+    return next(few, grids[-1]), times, "chosen"
 
 
 def _tally(times: Times, index: Callable[[np.ndarray], np.ndarray], most: int) -> _Tally:
@@ -88,7 +98,7 @@ def _tally(times: Times, index: Callable[[np.ndarray], np.ndarray], most: int) -
     if len(total.keys) > most:
         return total
     for number, part in enumerate(map_tasks(count, times, local=True)):
-        total = _merged(_Tally(*map(np.append, total, part))) if number else part
+        total = _merged(_Tally(*map(np.append, total, part, strict=True))) if number else part
         if len(total.keys) > most:
             break
     return total

@@ -8,16 +8,22 @@ _FATES = {
     "used": "used",
     "repeated": "repeated",
     "self_loops": "self-loops",
+    "missing_id": "with a missing id",
     "zero_weight": "of weight 0",
     "outside_range": "outside the range",
 }
 _UNITS = {"number": "plain numbers", "date": "dates", "date digits": "dates like 20240131"}
+_UNITS["date serials"] = "a spreadsheet's serial dates"
 _WINDOWS = {"given": "", "own": " (the times' own spacing)", "chosen": " (chosen; see --window)"}
 
 
 def describe_input(account: dict[str, Any]) -> list[str]:
     """Lines for the account that `read_network` gives."""
     lines = [_rows(account), _columns(account), _network(account)]
+    if weight := account.get("unused_weight"):
+        lines.append(f"The column {weight} is not used; give --weight to weigh ties by it.")
+    if account.get("node_named_na"):
+        lines.append("NA is read as a node; where it means that the id is missing, write \\N.")
     treated = "counted as zeros" if account["empty"] == "zero" else "treated as missing"
     for key, noun, fate in (
         ("empty_windows", "empty window", treated),
@@ -35,10 +41,12 @@ def _rows(account: dict[str, Any]) -> str:
     origin = files[0]["name"] if len(files) == 1 else counted(len(files), "file")
     if files[0].get("encoding", "utf-8") != "utf-8":
         origin += f" ({files[0]['encoding']})"
-    fates = ", ".join(f"{rows[key]:,} {fate}" for key, fate in _FATES.items() if rows[key])
+    fates = ", ".join(f"{rows[key]:,} {fate}" for key, fate in _FATES.items() if rows.get(key))
     skipped = [counted(count, f"{kind} line") for kind, count in account["skipped_lines"].items()]
     note = f" Skipped {', '.join(skipped)}." if skipped else ""
-    return f"Read {counted(rows['read'], 'row')} from {origin}: {fates}.{note}"
+    written = account.get("rows_as_written", rows["read"])
+    origin += f", which stand for {rows['read']:,}" * (written != rows["read"])
+    return f"Read {counted(written, 'row')} from {origin}: {fates}.{note}"
 
 
 def _columns(account: dict[str, Any]) -> str:

@@ -43,6 +43,11 @@ class ReadOptions(TextOptions):
     target: str | None = None
     time: str | None = None
     weight: str | None = None
+    until: str | None = None  # or "none"
+    separator: str | None = None  # or "none"
+    sheet: str | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "serial", "number"] | None = None
+    time_format: str | None = None
     window: str | None = None
     start: str | None = None
     end: str | None = None

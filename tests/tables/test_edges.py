@@ -13,45 +13,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynsbm_cli.network import scratch
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import workers
 from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.reading import decoding, typed
 from dynsbm_cli.tables.reading.edges import read_network
+from tests.tables.helpers import ties_of
 
 ROWS = [("ann", "Zoë B", 1), ("bob", "ann", 1), ("bob", "Zoë B", 2), ("dee", "ann", 3)]
 TIES = {(*sorted((one, other)), time) for one, other, time in ROWS}
 
 
-def ties_of(network):
-    ids, times, ties = network.ids.to_pylist(), network.timeline.times.to_pylist(), network.ties()
-    return {(ids[i], ids[j], times[t]) for i, j, t in zip(*ties[:3], strict=True)}
-
-
 def text(template="{0},{1},{2}\n", head="source,target,time\n", rows=ROWS):
     return head + "".join(template.format(*row) for row in rows)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "edges"
-        if isinstance(content, dict):
-            pq.write_table(pa.table(content), path)
-        else:
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_network([path], ReadOptions(**options))
-
-    return read
-
-
-@pytest.fixture
-def tiny_batches(monkeypatch):
-    """Many batches, kept in scratch files."""
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 512)
-    monkeypatch.setattr(typed, "BATCH_ROWS", 64)
-    monkeypatch.setattr(scratch, "MEMORY_BUDGET", 1000)
 
 
 FORMS = {
@@ -205,10 +178,10 @@ def test_a_bad_row_is_named(read, tiny_batches, row, words, before):
         ("order,buyer,shop,date\n1,a,x,2024-01-01\n2,b,x,2024-01-01\n", "--source and --target"),
         (gzip.compress(text().encode(), mtime=0)[:-12], "Cannot read"),
         (b"PAR1 and no more", "Cannot read"),
-        (b"PK\x03\x04", "save it as CSV"),
+        (b"PK\x03\x04", "Cannot read"),
         ({"u": [1, None], "v": [2, 3], "t": [1, 2]}, "row 2 has an empty value"),
         ({"u": [1e19], "v": [2], "t": [1]}, "cannot hold an id exactly"),
-        ({"u": [[1]], "v": [2], "t": [1]}, "use a column of text or numbers"),
+        ({"u": [{"a": 1}], "v": [2], "t": [1]}, "use a column of text or numbers"),
     ],
 )
 def test_refusals(read, content, words):

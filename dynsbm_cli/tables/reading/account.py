@@ -10,18 +10,20 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.tables.reading.edge_batches import Scan
 
 _MOST_NAMED = 20
+_FATES = "read", "used", "repeated", "self_loops", "zero_weight", "outside_range"
 
 
-def account_of(scan: Scan, network: Network, rows: int, window_from: str) -> dict[str, Any]:
-    """`rows` were given to the network; the others were dropped."""
-    options, timeline = scan.options, network.timeline
-    grid, ties, ticks = timeline.grid, int(network.tie_counts.sum()), timeline.ticks
-    dropped = {kind: scan.rows[kind] for kind in ("self_loops", "zero_weight", "outside_range")}
+def account_of(scan: Scan, network: Network, window_from: str) -> dict[str, Any]:
+    options, timeline, fates = scan.options, network.timeline, scan.rows.fates
+    grid, ticks, written = timeline.grid, timeline.ticks, fates.pop("written")
     nodes = options.nodes.absolute() if isinstance(options.nodes, Path) else None
     return {
         "files": scan.files,
         "options": vars(options) | {"nodes": nodes},
-        "rows": {"read": scan.rows["read"], "used": ties, "repeated": rows - ties, **dropped},
+        "rows": dict.fromkeys(_FATES, 0) | {fate: n for fate, n in fates.items() if n},
+        "rows_as_written": written,
+        "unused_weight": scan.unused_weight,
+        "node_named_na": network.ids.type == "string" and network.ids.index("NA").as_py() >= 0,
         "skipped_lines": dict(scan.skipped),
         "nodes": network.N,
         "snapshots": network.T,

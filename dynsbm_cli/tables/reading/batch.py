@@ -1,14 +1,16 @@
-"""What every file format yields: batches of columns that know where each row came from."""
+"""What every format yields: batches of columns that know where each row came from."""
 
+import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.tables.reading import names
 
 
 @dataclass(frozen=True)
@@ -33,42 +35,65 @@ class Batch:
     skipped: dict[str, int] = field(default_factory=dict)  # lines that are no rows, by kind
 
 
-class Source(Protocol):
-    """One open file."""
+@dataclass(frozen=True)
+class Source:
+    """One open table."""
 
     name: str
-    width: int
-    names: list[str] | None  # None without a header
+    facts: dict[str, Any]  # how it is read
+    titles: list[str]  # "?" for a column that no header names
+    sample: Callable[[int], pa.Array]  # the first values of a column
+    batches: Callable[[list[int]], Iterator[Callable[[], Batch]]]  # tasks that read these columns
+    supplied: tuple[int, ...] = ()  # the columns that come from its path
+    dated_apart: bool = False  # the date in its path tells it from other files
 
     @property
-    def facts(self) -> dict[str, Any]:
-        """How it is read."""
+    def width(self) -> int:
+        return len(self.titles)
 
-    def kind(self, position: int) -> pa.DataType:
-        """The type of a column."""
+    @property
+    def names(self) -> list[str] | None:
+        """None without a header."""
+        return self.titles if self.facts.get("header", True) else None
 
-    def sample(self, position: int) -> pa.Array:
-        """The first values of a column."""
+    @property
+    def keys(self) -> list[str]:
+        return [title if title == "?" else names.key(title) for title in self.titles]
 
-    def batches(self, positions: list[int]) -> Iterator[Callable[[], Batch]]:
-        """For each batch, a task that reads these columns."""
+    def words(self, position: int) -> list[str]:
+        """The sample as text."""
+        try:
+            return self.sample(position).cast(pa.string()).drop_null().to_pylist()
+        except pa.ArrowException:  # lists and the like
+            return []
+
+    def listing(self) -> str:
+        """For messages."""
+        if self.names is None:
+            return (
+                f"no header, and columns 1 to {self.width} (--delimiter {self.facts['delimiter']})"
+            )
+        return f"the columns {', '.join(self.titles[:20])}{', ...' * (self.width > 20)}"
 
 
 def shown(value: object) -> str:
     """A user's value, for a message."""
     if value is None or value == "":
         return "an empty value"
-    text = str(value)
+    text = str(value).encode(errors="replace").decode()
     return f"'{text}'" if len(text) <= 80 else f"'{text[:77]}...'"
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Within this block, a failure is the file's fault."""
+def reading(name: str, *failures: type[Exception]) -> Iterator[None]:
+    """Within this block, a library's failure is the file's fault."""
+    usual = OSError, EOFError, ValueError, RuntimeError, csv.Error, pa.ArrowTypeError
     try:
         yield
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        reason = getattr(error, "strerror", None) or str(error).strip().rstrip(".")
+    except InputError:
+        raise
+    except (*usual, *failures) as error:
+        reason = getattr(error, "strerror", None) or str(error).strip().rstrip(".")[:200]
         raise InputError(
             f"Cannot read {name} ({reason}); check its name, and that it is whole."
         ) from None

@@ -1,57 +1,52 @@
-"""Which columns of an edge list hold the two ids, the time and the weight."""
+"""Which columns of an edge list hold the two ids, the time, its end and the weight."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from itertools import takewhile
 
-import pyarrow as pa
-
+from dynsbm_cli.network.moments import unix_unit
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Source
-from dynsbm_cli.tables.reading.times import unix_unit
 
 ROLES = ("source", "target", "time", "weight")
+TIME_PARTS = {"month": "-", "day": "-", "hour": " ", "time_of_day": " "}  # and what joins each on
 
 
 def position_of(source: Source, wanted: str, option: str) -> int:
     """A column by its name, or else by its position from 1."""
-    titles = source.names or []
     for spelling in (str, str.casefold, names.key):
-        found = [at for at, title in enumerate(titles) if spelling(title) == spelling(wanted)]
+        found = [
+            at for at, title in enumerate(source.titles) if spelling(title) == spelling(wanted)
+        ]
         if len(found) == 1:
             return found[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= source.width:
+    if wanted.isdecimal() and 1 <= int(wanted[:9]) <= source.width:
         return int(wanted) - 1
     raise InputError(
-        f"{source.name} has no single column '{wanted}' for {option}; it has {listing(source)}."
+        f"{source.name} has no single column '{wanted}' for {option}; it has {source.listing()}."
     )
 
 
-def listing(source: Source) -> str:
-    if source.names is None:
-        return (
-            f"no header, and columns 1 to {source.width} (--delimiter {source.facts['delimiter']})"
-        )
-    return f"the columns {', '.join(source.names[:20])}{', ...' * (source.width > 20)}"
-
-
 def edge_columns(source: Source, options: ReadOptions) -> dict[str, int]:
-    """The position of each role. `time_of_day` is there if it stands apart from the date."""
-    given = {role: getattr(options, role) for role in ROLES if getattr(options, role)}
+    """The position of each role, and of any `TIME_PARTS` that stand apart from the time."""
+    roles = ROLES if options.until == "none" else (*ROLES, "until")
+    given = {role: getattr(options, role) for role in roles if getattr(options, role)}
     chosen = {role: position_of(source, text, f"--{role}") for role, text in given.items()}
     if source.width < 3:
         raise InputError(
-            f"{source.name} has {listing(source)}, but an edge list needs a source, a target and "
+            f"{source.name} has {source.listing()}, but an edge list needs a source, a target and "
             "a time; add what is missing, or give --delimiter if the columns were not told apart."
         )
     if len(set(chosen.values())) < len(chosen):
-        raise InputError("--source, --target, --time and --weight must name different columns.")
+        raise InputError(f"--{', --'.join(chosen)} must name different columns.")
     guess = _Guess(source, chosen)
     guess.ids_by_name()
     guess.time()
     guess.ids_by_place()
-    return {role: chosen[role] for role in (*ROLES, "time_of_day") if role in chosen}
+    if not options.until and (not options.time or guess.keys[chosen["time"]] in names.ONSETS):
+        chosen.update(zip(["until"], guess.ends(chosen["time"]), strict=False))
+    return {role: chosen[role] for role in (*roles, *TIME_PARTS) if role in chosen}
 
 
 @dataclass
@@ -62,16 +57,18 @@ class _Guess:
     chosen: dict[str, int]
 
     def __post_init__(self) -> None:
-        self.keys = list(map(names.key, self.source.names or [])) or ["?"] * self.source.width
-        self.sample = cache(partial(sample_text, self.source))
+        self.keys, self.words = self.source.keys, self.source.words
 
     def free(self, wanted: set[str] | None = None) -> list[int]:
         free = [at for at in range(self.source.width) if at not in self.chosen.values()]
         return [at for at in free if wanted is None or self.keys[at] in wanted]
 
+    def stored(self) -> list[int]:
+        return [at for at in self.free() if at not in self.source.supplied]
+
     def doubt(self, cause: str, options: str) -> InputError:
         return InputError(
-            f"{self.source.name} has {listing(self.source)}, and {cause}; give {options}."
+            f"{self.source.name} has {self.source.listing()}, and {cause}; give {options}."
         )
 
     def ids_by_name(self) -> None:
@@ -86,50 +83,98 @@ class _Guess:
                 return
 
     def time(self) -> None:
+        parts: list[list[int]] = []
         if "time" not in self.chosen:
-            found = self.times_by_name() or self.times_by_value(*self.free()) or self.third_column()
-            if len(found) != 1:
-                cause = "several could be" if found else "none is clearly"
-                raise self.doubt(f"{cause} the time", "--time")
+            if len(found := self.times()) != 1:
+                raise self.doubt(
+                    f"{'several could be' if found else 'none is clearly'} the time", "--time"
+                )
             self.chosen["time"] = found[0]
-        hours = self.free(names.TIMES[0] | {"?"})
-        hours = [at for at in hours if names.mostly(names.is_time_of_day, self.sample(at))]
-        dates = self.sample(self.chosen["time"]) if len(hours) == 1 else []
-        if names.mostly(lambda value: names.is_date(value) and ":" not in value, dates):
-            self.chosen["time_of_day"] = hours[0]
+            if self.keys[found[0]] == "year":
+                parts = list(takewhile(bool, (self.free({part}) for part in TIME_PARTS)))
+        self.chosen |= {role: at[0] for role, at in zip(TIME_PARTS, parts, strict=False)}
+        if "day" in self.chosen or self.is_day(self.chosen["time"]):
+            clocks = self.free(names.TIMES[0] | {"?", "timeofday"})
+            clocks = [at for at in clocks if names.mostly(names.is_time_of_day, self.words(at))]
+            if len(clocks) == 1:
+                self.chosen.pop("hour", None)
+                self.chosen["time_of_day"] = clocks[0]
+            elif hours := set(self.free({"hour"})).intersection(self.source.supplied):
+                self.chosen["hour"] = min(hours)
 
-    def times_by_name(self) -> list[int]:
-        found = next(filter(None, map(self.free, names.TIMES)), [])
+    def is_day(self, at: int) -> bool:
+        return names.mostly(lambda value: names.is_date(value) and ":" not in value, self.words(at))
+
+    def times(self) -> list[int]:
+        """What a row says comes before what its folders say, and that before its file's name."""
+        dated = self.free({names.FILE_DATE})
+        named = self.times_by_name(self.stored())
+        own = named or self.times_by_value(self.stored())
+        folders = [at for at in self.free() if at in self.source.supplied and at not in dated]
+        if folders := self.times_by_name(folders) or self.times_by_value(folders):
+            own = self.times_by_value(own) or self.times_by_value(self.stored())
+            # A bare day under an unknown name may be anything, such as a day of birth.
+            return own + folders if own and not named and self.is_day(own[0]) else own or folders
+        if own and not names.mostly(names.is_time_of_day, self.words(own[0])):
+            return own
+        third = self.third_column()
+        if third and dated and self.source.dated_apart and not names.rise(self.words(third[0])):
+            return dated if self.source.names else dated + third
+        return (dated or own) if own else third or dated
+
+    def times_by_name(self, free: list[int]) -> list[int]:
+        keys = {self.keys[at] for at in free}
+        onsets = {key for key in keys & names.ONSETS if self.ends(self.keys.index(key))}
+        spare = len(self.free()) - sum(role not in self.chosen for role in ROLES[:2])
+        years = {"year"} if {"year", "month"} <= keys else set()
+        groups = (
+            names.TIMES[0],
+            onsets if spare > 1 else set(),
+            names.TIMES[1],
+            years,
+            names.TIMES[2],
+        )
+        found = [at for at in free if self.keys[at] in next(filter(keys.intersection, groups), ())]
         if len(found) > 1:  # a date beside a time of day, or beside a full timestamp
-            found = [at for at in found if self.times_by_value(at)] or found
+            found = [at for at in found if self.times_by_value([at])] or found
             return [at for at in found if self.keys[at] != "date"] or found
-        if found and self.keys[found[0]] not in names.TIMES[0]:
-            return self.times_by_value(*self.free()) or found  # a date says more than its year
+        if found and self.keys[found[0]] not in names.TIMES[0] | onsets:
+            return self.times_by_value(free) or found  # a date says more than its year
         return found
 
-    def times_by_value(self, *free: int) -> list[int]:
-        found = [at for at in free if names.mostly(names.is_date, self.sample(at))]
-        found = found or [at for at in free if names.mostly(_is_unix_time, self.sample(at))]
-        return [] if len(found) > 1 and self.source.width == 3 and 2 in found else found
+    def times_by_value(self, free: list[int]) -> list[int]:
+        found = [at for at in free if names.mostly(names.is_date, self.words(at))]
+        found = found or [at for at in free if names.mostly(_is_unix_time, self.words(at))]
+        three = self.source.width - len(self.source.supplied) == 3
+        return [] if len(found) > 1 and three and 2 in found else found
+
+    def ends(self, onset: int) -> list[int]:
+        """The columns that are named as an end, and written as the `onset` is."""
+        like = (
+            names.is_number if names.mostly(names.is_number, self.words(onset)) else names.is_date
+        )
+        ends = {
+            at: [word for word in self.words(at) if names.has_digit(word)]
+            for at in self.free(names.ENDS)
+        }
+        return [at for at, words in ends.items() if names.mostly(like, words)]
 
     def third_column(self) -> list[int]:
         """The last of three, unless its name or the values speak against it."""
-        free = [at for at in self.free() if any(self.sample(at))]
+        free = [at for at in self.stored() if any(self.words(at))]
         if len(free) != 1 + sum(role not in self.chosen for role in ROLES[:2]):
             return []
-        last = self.sample(free[-1])
-        timelike = names.mostly(names.is_number, last) or names.mostly(names.is_date, last)
+        timelike = names.mostly(names.is_timelike, self.words(free[-1]))
         if not timelike or self.keys[free[-1]] in names.WEIGHTS | names.ROW_NUMBERS:
             return []
-        if len(free) == 3 and _time_comes_first(*map(self.sample, free)):
-            return []
-        return free[-1:]
+        return [] if len(free) == 3 and _time_comes_first(*map(self.words, free)) else free[-1:]
 
     def ids_by_place(self) -> None:
         roles = [role for role in ROLES[:2] if role not in self.chosen]
-        free = self.free()
-        if self.source.names and len(free) > len(roles):
-            free = [at for at in free if self.keys[at] not in names.WEIGHTS | names.ROW_NUMBERS]
+        free = self.stored()
+        for unlikely in (names.WEIGHTS | names.ROW_NUMBERS, names.ENDS):
+            if len(free) > len(roles):
+                free = [at for at in free if self.keys[at] not in unlikely]
         self.chosen |= dict(zip(roles, free, strict=False))
         if len(free) < len(roles) or (
             roles and self.source.names and len(free) > len(roles) and not self.ids_overlap()
@@ -137,16 +182,8 @@ class _Guess:
             raise self.doubt("it is not clear which are the ids", "--source and --target")
 
     def ids_overlap(self) -> bool:
-        source, target = (self.sample(self.chosen[role]) for role in ROLES[:2])
+        source, target = (self.words(self.chosen[role]) for role in ROLES[:2])
         return _overlap(source, target) > 0.2 and len(set(source)) < len(source)
-
-
-def sample_text(source: Source, position: int) -> list[str]:
-    values = source.sample(position)
-    try:
-        return values.cast(pa.string()).drop_null().to_pylist()
-    except pa.ArrowException:  # lists and the like
-        return []
 
 
 def _is_unix_time(value: str) -> bool:

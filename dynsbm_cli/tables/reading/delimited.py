@@ -1,178 +1,187 @@
 """Delimited text. Arrow parses each clean block; any other goes through the normalising step."""
 
 import io
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from dynsbm_cli.network.ids import is_filled, text_buffers
+from dynsbm_cli.network.ids import is_filled
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import TextOptions
-from dynsbm_cli.tables.reading.batch import Batch, Column, shown
-from dynsbm_cli.tables.reading.decoding import TextBlocks, count_byte, whole_rows
-from dynsbm_cli.tables.reading.layout import Layout, UnclosedQuote, delimiter_name, find_layout
+from dynsbm_cli.tables.reading.batch import Batch, Column, Source, shown
+from dynsbm_cli.tables.reading.layout import BadLine, Layout, delimiter_name, find_layout
 
 _HEAD_BYTES = 1 << 18
+_ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;|\t\r\n]|"\r?\n)')  # which no doubling of quotes gives
+_SHAPE = str.maketrans("012345678", "999999999")
 
 
 def open_delimited(
-    read: Callable[[int], bytes], name: str, options: TextOptions
-) -> "Delimited | None":
-    """None if the file has no rows."""
-    text = TextBlocks(read, name, options.encoding)
-    blocks, start = iter(text), b""
-    for block in blocks:
+    lines: Iterator[bytes], name: str, facts: dict[str, Any], options: TextOptions
+) -> Iterator[Source]:
+    """Nothing, if the file has no rows."""
+    blocks, start, layout = _whole_rows(lines), b"", None
+    while not layout and len(start) < 64 * _HEAD_BYTES and (block := next(blocks, None)):
         start += block
-        for head in (start[: whole_rows(start[:_HEAD_BYTES])], start):
-            with _citing(name, 1, head):
-                layout = find_layout(_lines(head), options)
-            if layout:
-                above = sum(map(len, head.splitlines(keepends=True)[: layout.first_line]))
-                return Delimited(name, text, layout, chain([start[above:]], blocks))
-    return None
+        for head in (start[: _rows_end(start[:_HEAD_BYTES])], start):
+            try:
+                layout = layout or find_layout(_lines(head, "replace"), options)
+            except BadLine as fault:
+                raise _refusal(name, 1, head, *fault.args) from None
+    if not layout:
+        return
+    above = sum(map(len, start.splitlines(keepends=True)[: layout.first_line]))
+    facts |= {"delimiter": delimiter_name(layout.dialect.delimiter), "header": bool(layout.header)}
+    parser = _Parser(name, layout, bool(layout.header) and start.startswith(b'"'))
+    yield Source(
+        name,
+        facts,
+        layout.header or ["?"] * layout.width,
+        lambda at: pa.array([row[at] for row in layout.rows], pa.string()),
+        partial(parser.batches, chain([start[above:]], blocks)),
+    )
 
 
-class Delimited:
-    def __init__(
-        self, name: str, text: TextBlocks, layout: Layout, blocks: Iterator[bytes]
-    ) -> None:
-        self.name, self.names, self.width = name, layout.header, layout.width
-        self._text, self._layout, self._blocks = text, layout, blocks
+@dataclass(frozen=True)
+class _Parser:
+    name: str
+    layout: Layout
+    quotes_text: bool  # as R does, so that a bare NA is no text
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return {
-            "format": "text",
-            "delimiter": delimiter_name(self._layout.dialect.delimiter),
-            "encoding": self._text.encoding or "utf-8",
-            "header": self.names is not None,
-        }
-
-    def kind(self, position: int) -> pa.DataType:
-        return pa.string()
-
-    def sample(self, position: int) -> pa.Array:
-        return pa.array([row[position] for row in self._layout.rows], pa.string())
-
-    def batches(self, positions: list[int]) -> Iterator[Callable[[], Batch]]:
-        first = self._layout.first_line + 1
-        yield partial(
-            self._batch, [pa.array([], pa.string())] * len(positions), [], +self._layout.skipped
-        )
-        for block in self._blocks:
-            lines = _count_lines(block)
-            yield partial(self._parse, block, first, lines, positions)
+    def batches(self, blocks: Iterator[bytes], wanted: list[int]) -> Iterator[Callable[[], Batch]]:
+        first, none = self.layout.first_line + 1, [pa.array([], pa.string())] * len(wanted)
+        yield partial(self._batch, none, [], +self.layout.skipped)
+        for block in blocks:
+            lines = _count(block, b"\n")
+            if block.isspace() or (not lines and self._is_cut(block, wanted)):
+                yield partial(
+                    self._batch, none, [], {"cut" if block.strip() else "empty": lines or 1}
+                )
+            else:
+                yield partial(self._parse, block, first, lines, wanted)
             first += lines
 
-    def _parse(self, block: bytes, first: int, lines: int, positions: list[int]) -> Batch:
-        arrays = self._parse_clean(block, lines, positions) if lines else None
-        if arrays:
+    def _is_cut(self, line: bytes, wanted: list[int]) -> bool:
+        """Whether a last line with no end stops short of what the rows above it look like."""
+        text = " ".join(line.decode(errors="replace").splitlines())
+        cells, rows = self.layout.dialect.split(text), self.layout.rows
+        if len(rows) < 10 or len(cells) != self.layout.width:
+            return len(rows) >= 10 and 0 < len(cells) < self.layout.width
+        own, above = cells[-1].translate(_SHAPE), {row[-1].translate(_SHAPE) for row in rows}
+        begun = any(len(shape) >= 8 and shape.startswith(own) for shape in above) or not own
+        return len(cells) - 1 in wanted and own not in above and begun
+
+    def _parse(self, block: bytes, first: int, lines: int, wanted: list[int]) -> Batch:
+        dialect, width = self.layout.dialect, self.layout.width
+        if self.quotes_text and b"NA" in block and _count(block, b'"') >= 2 * lines:
+            block = re.sub(rb"(?<![^\s,;|])NA(?![^\r\n\t,;|])", rb"\\N", block)
+        if arrays := self._parse_clean(block, lines, wanted):
             return self._batch(arrays, range(first, first + lines), {})
         skipped: Counter = Counter()
-        numbers, values = [], []
-        with _citing(self.name, first, block):
-            text = _lines(block)
-            for line, cells in self._layout.dialect.seeing(text).records(text, skipped):
-                if len(cells) != self.width and (
-                    len(cells) < self.width or any(cells[self.width :])
-                ):
-                    raise self._ragged(first + line, cells)
+        numbers, values, text = [], [], _lines(block, "surrogateescape")
+        try:
+            for line, cells in dialect.seeing(text).records(text, skipped):
+                if len(cells) < width or any(cells[width:]):
+                    raise BadLine(
+                        line,
+                        f"with {len(cells)} of {width} columns; mend or remove the row, or give "
+                        f"--delimiter if it is not {delimiter_name(dialect.delimiter)}",
+                    )
                 numbers.append(first + line)
-                values += cells[: self.width]
-        arrays = [pa.array(values[position :: self.width], pa.string()) for position in positions]
+                values += cells[:width]
+            arrays = [pa.array(values[at::width], pa.string()) for at in wanted]
+        except BadLine as fault:
+            raise _refusal(self.name, first, block, *fault.args) from None
+        except UnicodeEncodeError as error:
+            line = numbers[values.index(error.object) // width] - first
+            reason = "which is not UTF-8 text; mend it, or give --encoding"
+            raise _refusal(self.name, first, block, line, reason) from None
         return self._batch(arrays, numbers, skipped)
 
     def _parse_clean(self, block: bytes, lines: int, positions: list[int]) -> list[pa.Array] | None:
         """The columns, if each line is one full row that needs no care."""
-        delimiter = self._layout.dialect.delimiter
-        if _may_hold_comment(block, self._layout.dialect.comments) or (
-            delimiter == " " and b"\t" in block
-        ):
+        delimiter, comments = self.layout.dialect.delimiter, self.layout.dialect.comments
+        if _may_hold_comment(block, comments) or (delimiter == " " and b"\t" in block):
             return None
-        everything = list(map(str, range(self.width)))
+        if b'"' in block and b" " in block and re.search(rb' "(?<=[\n ,;|\t] ")', block):
+            return None  # after a space, Arrow takes a quote for text
+        everything = list(map(str, range(self.layout.width)))
         # Between spaces, an empty value anywhere means a run of them.
         wanted = everything if delimiter == " " else sorted({str(column) for column in positions})
+        types, accents = dict.fromkeys(wanted, pa.string()), not block.isascii()
         try:
             table = csv.read_csv(
                 pa.BufferReader(block),
-                csv.ReadOptions(
-                    column_names=everything, use_threads=False, block_size=len(block) + 1
-                ),
+                csv.ReadOptions(use_threads=False, block_size=1 << 30, column_names=everything),
                 csv.ParseOptions(delimiter=delimiter),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(wanted, pa.string()),
-                    include_columns=wanted,
-                    check_utf8=self._text.encoding is not None,
-                ),
+                csv.ConvertOptions(column_types=types, include_columns=wanted, check_utf8=accents),
             )
         except pa.ArrowInvalid:
             return None
-        columns = dict(zip(wanted, map(_whole, table.columns), strict=True))
-        if len(table) != lines or not all(is_filled(part).all() for part in columns.values()):
+        columns = {key: table[key].chunk(0) for key in wanted if table[key].num_chunks == 1}
+        if (
+            len(table) != lines
+            or not columns
+            or not all(is_filled(c).all() for c in columns.values())
+        ):
             return None
-        if b'"' in block and b" " in block and any(map(_has_leading_space, columns.values())):
-            return None  # after a space, Arrow takes a quote for text
         return [columns[str(position)] for position in positions]
 
-    def _batch(self, arrays: list[pa.Array], lines: range | list[int], skipped: dict) -> Batch:
-        name = self.name
-        return Batch(
-            [Column(array, lambda row: f"{name}, line {lines[row]}") for array in arrays], skipped
-        )
+    def _batch(self, arrays: list[pa.Array], lines: Sequence[int], skipped: dict) -> Batch:
+        columns = [Column(array, lambda row: f"{self.name}, line {lines[row]}") for array in arrays]
+        return Batch(columns, skipped)
 
-    def _ragged(self, line: int, cells: list[str]) -> InputError:
-        row = shown(self._layout.dialect.delimiter.join(cells))
-        return InputError(
-            f"{self.name}, line {line} has {row}, with {len(cells)} of {self.width} columns; mend "
-            f"or remove the row, or give --delimiter if it is not {self.facts['delimiter']}."
-        )
+
+def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks that end outside quotes, with a quote after a backslash written as two."""
+    rest, escapes = b"", False
+    for block in blocks:
+        if b"\\" in block and (escapes := escapes or bool(_ESCAPED_QUOTE.search(block))):
+            block = re.sub(rb'\\[\\"]', lambda pair: pair[0].replace(b'\\"', b'""'), block)
+        block = rest + block
+        end = _rows_end(block)
+        yield from filter(None, [block[:end]])
+        rest = block[end:]
+    yield from filter(None, [rest])
+
+
+def _rows_end(block: bytes) -> int:
+    """Where the last whole row ends. A line break between quotes ends none."""
+    last = end = block.rfind(b"\n") + 1
+    quotes = b'"' in block and _count(block, b'"') - block.count(b'"', end)
+    while quotes % 2 and end and last - end < 1 << 20:
+        end, later = block.rfind(b"\n", 0, end - 1) + 1, end
+        quotes -= block.count(b'"', end, later)
+    return last if quotes % 2 or not end else end  # a lone quote inside a value
+
+
+def _count(block: bytes, byte: bytes) -> int:
+    """Ten times as quick as `bytes.count`, in slices that stay in the cache."""
+    data, step = np.frombuffer(block, np.uint8), 1 << 17
+    slices = (data[first : first + step] for first in range(0, len(data), step))
+    return sum(int(np.count_nonzero(part == byte[0])) for part in slices)
 
 
 def _may_hold_comment(block: bytes, comments: tuple[str, ...]) -> bool:
     """Looking for one rare byte is far quicker than looking for two."""
     starts = [start.encode() for start in comments if start[0].encode() in block]
-    return block.lstrip().startswith(tuple(starts)) or any(
+    return block[:80].lstrip().startswith(tuple(starts)) or any(
         before + start in block for start in starts for before in (b"\n", b"\r", b"\n ")
     )
 
 
-def _has_leading_space(text: pa.Array) -> bool:
-    offsets, data = text_buffers(text)
-    return bool((data.take(offsets[:-1]) == ord(" ")).any())
+def _lines(block: bytes, errors: str) -> list[str]:
+    return io.StringIO(block.decode(errors=errors), newline="").readlines()
 
 
-def _count_lines(block: bytes) -> int:
-    return count_byte(
-        block, b"\n" if block.find(b"\n", 0, -1) >= 0 or b"\r" not in block else b"\r"
-    )
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def _lines(block: bytes) -> list[str]:
-    return io.StringIO(block.decode(), newline="").readlines()
-
-
-@contextmanager
-def _citing(name: str, first: int, block: bytes) -> Iterator[None]:
-    try:
-        yield
-    except UnclosedQuote as error:
-        line = block.splitlines()[error.args[0]].decode()
-        raise InputError(
-            f"{name}, line {first + error.args[0]} has {shown(line)}, with a quote that is never "
-            "closed; close or remove it."
-        ) from None
-    except UnicodeDecodeError as error:
-        number = first + block.count(b"\n", 0, error.start)
-        raise InputError(
-            f"{name}, line {number} is not UTF-8 text; name the file's encoding with --encoding."
-        ) from None
+def _refusal(name: str, first: int, block: bytes, line: int, reason: str) -> InputError:
+    text = shown(block.splitlines()[line].decode(errors="replace"))
+    return InputError(f"{name}, line {first + line} has {text}, {reason}.")

@@ -8,13 +8,13 @@ import numpy as np
 
 from dynsbm_cli.network.grid import Grid
 from dynsbm_cli.network.ids import SIDES
+from dynsbm_cli.network.moments import ticks_on
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import Input, ReadOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.columns import ROLES
-from dynsbm_cli.tables.reading.node_tables import ticks_on
 from dynsbm_cli.tables.reading.times import option_tick
 from dynsbm_cli.tables.run import Run, run_in
 
@@ -42,6 +42,8 @@ def options_from_run(run: Run, given: ReadOptions) -> ReadOptions:
             )
     # Columns that were found unaided are found again, in whatever file holds the history now.
     inherited = {name: earlier[name] for name in (*ROLES, "delimiter", "encoding", "header")}
+    inherited |= {name: earlier.get(name) for name in ("sheet", "time_unit", "time_format")}
+    inherited |= {name: earlier.get(name, "none") for name in ("until", "separator")}
     inherited["date_order"] = read["date_order"]
     inherited["nodes"] = earlier["nodes"] and Path(earlier["nodes"])
     settled |= {name: value for name, value in inherited.items() if getattr(given, name) is None}

@@ -2,113 +2,129 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import pyarrow.compute as pc
 
+from dynsbm_cli.network.coded import Coded, CodedRows
+from dynsbm_cli.network.expansion import cross_pairs
 from dynsbm_cli.network.grid import Clock
+from dynsbm_cli.network.limits import check_lists
 from dynsbm_cli.network.numbering import IdBook
-from dynsbm_cli.network.scratch import Kept, Scratch
+from dynsbm_cli.network.scratch import Scratch
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.tables.options import Input, ReadOptions, input_name
-from dynsbm_cli.tables.reading.batch import Batch, Column, Source
-from dynsbm_cli.tables.reading.columns import edge_columns
+from dynsbm_cli.tables.reading import names, values
+from dynsbm_cli.tables.reading.batch import Batch, Column
+from dynsbm_cli.tables.reading.columns import TIME_PARTS, edge_columns
 from dynsbm_cli.tables.reading.sources import open_sources
-from dynsbm_cli.tables.reading.times import Moments, calendar_of, read_moments
-from dynsbm_cli.tables.reading.values import as_text, id_values, refuse_totals_row, weight_values
-
-
-@dataclass(frozen=True)
-class Coded:
-    """Rows that are ties, if their time is in range."""
-
-    space: int
-    ends: list[Kept]  # the codes of sources and of targets
-    moments: Moments
-    weights: Kept | None
+from dynsbm_cli.tables.reading.times import calendar_of, read_moments
 
 
 @dataclass
 class Scan:
-    """What the first pass learns. The batches' memory is let go as they are taken out."""
+    """What the first pass learns."""
 
     options: ReadOptions
-    book: IdBook
+    rows: CodedRows
     calendar: Clock
-    batches: list[Coded] = field(default_factory=list)
-    rows: Counter = field(default_factory=Counter)
     skipped: Counter = field(default_factory=Counter)
     files: list[dict[str, Any]] = field(default_factory=list)
+    unused_weight: str | None = None
 
 
-def scan_edges(paths: Sequence[Input], options: ReadOptions) -> Scan:
-    scan = Scan(options, IdBook(options.bipartite), calendar_of(options))
+def scan_edges(inputs: Sequence[Input], options: ReadOptions) -> Scan:
+    scan = Scan(options, CodedRows(IdBook(options.bipartite)), calendar_of(options))
     for coded, rows, skipped in map_tasks(
-        lambda task: task(), _tasks(paths, scan), "Reading", local=True
+        lambda task: task(), _tasks(inputs, scan), "Reading", local=True
     ):
-        scan.batches += [coded] if coded else []
-        scan.rows.update(rows)
+        scan.rows.batches += [coded] if coded else []
+        scan.rows.fates.update(rows)
         scan.skipped.update(skipped)
-    if not scan.batches:
-        named = ", ".join(map(input_name, paths[:3])).replace("standard input", "Standard input")
+        check_lists(scan.rows.fates["read"], scan.rows.fates["written"])
+    if not scan.rows.batches:
+        named = ", ".join(map(input_name, inputs[:3])).replace("standard input", "Standard input")
         raise InputError(f"{named} has no rows; give a table of source, target and time.")
     return scan
 
 
-def _tasks(paths: Sequence[Input], scan: Scan) -> Iterator[Callable[[], tuple]]:
+def _tasks(inputs: Sequence[Input], scan: Scan) -> Iterator[Callable[[], tuple]]:
     scratch, width = Scratch(), 0
     columns: dict[str, int] = {}
-    for source in open_sources(paths, scan.options, "edges"):
+    for source in open_sources(inputs, scan.options, "edges"):
         # A file without a header continues the one before it.
         if source.names or source.width != width:
             columns, width = edge_columns(source, scan.options), source.width
+        titles = [None if title == "?" else title for title in source.titles]
         if not scan.files:
-            scan.calendar = calendar_of(scan.options, source.kind(columns["time"]))
+            scan.calendar = calendar_of(scan.options, source.sample(columns["time"]).type)
+            unused = (
+                at for at in range(width) if at not in columns.values() and "weight" not in columns
+            )
+            scan.unused_weight = next(
+                (titles[at] for at in unused if source.keys[at] in names.WEIGHTS), None
+            )
         for read in source.batches(list(columns.values())):
             yield partial(_encode, read, list(columns), scan, scratch)
-        scan.files.append({"name": source.name, **source.facts, "columns": _named(source, columns)})
-
-
-def _named(source: Source, columns: dict[str, int]) -> dict[str, dict[str, Any]]:
-    return {
-        role: {"position": position + 1, "name": source.names and source.names[position]}
-        for role, position in columns.items()
-    }
+        named = {role: {"position": at + 1, "name": titles[at]} for role, at in columns.items()}
+        scan.files.append({"name": source.name, **source.facts, "columns": named})
 
 
 def _encode(
     read: Callable[[], Batch], roles: list[str], scan: Scan, scratch: Scratch
 ) -> tuple[Coded | None, dict[str, int], dict[str, int]]:
-    batch = read()
+    batch, options = read(), scan.options
     columns = dict(zip(roles, batch.columns, strict=True))
-    count = len(columns["time"].values)
-    if not count:
+    if not (written := len(columns["time"].values)):
         return None, {}, batch.skipped
-    refuse_totals_row(columns["source"])
-    space, ends = scan.book.encode(id_values(columns["source"]), id_values(columns["target"]))
-    weights = weight_values(columns["weight"]) if "weight" in columns else None
-    dropped = np.zeros(count, bool) if scan.options.bipartite else ends[0] == ends[1]
-    rows = {"read": count, "self_loops": int(np.count_nonzero(dropped))}
-    if weights is not None:
-        dropped |= weights == 0
-        rows["zero_weight"] = int(np.count_nonzero(dropped)) - rows["self_loops"]
-    kept = ~dropped if dropped.any() else slice(None)
-    moments = read_moments(_whole_time(columns), scan.calendar, scratch, kept)
-    codes = [scratch.keep(end[kept]) for end in ends]
-    return (
-        Coded(space, codes, moments, None if weights is None else scratch.keep(weights[kept])),
-        rows,
-        batch.skipped,
+    values.refuse_totals_row(columns["source"])
+    cells, counts = zip(
+        *(values.listed(columns[end], options.separator) for end in roles[:2]), strict=True
     )
+    ids, absent = zip(*map(values.id_values, cells), strict=True)
+    space, ends = scan.rows.book.encode(*ids)
+    weights = values.weight_values(columns["weight"]) if "weight" in columns else None
+    row: Any = slice(None)
+    if any(count is not None for count in counts):
+        row, *picks = cross_pairs(*(np.ones(written, int) if n is None else n for n in counts))
+        ends, absent = (
+            [side[pick] for side, pick in zip(x, picks, strict=True)] for x in (ends, absent)
+        )
+    rows, dropped = {"written": written, "read": len(ends[0])}, np.zeros(len(ends[0]), bool)
+    for fate, which in (
+        ("missing_id", absent[0] | absent[1]),
+        ("self_loops", not options.bipartite and ends[0] == ends[1]),
+        ("zero_weight", weights is not None and weights[row] == 0),
+    ):
+        rows[fate] = int(np.count_nonzero(which & ~dropped))
+        dropped |= which
+    if dropped.any():
+        row, ends = np.arange(written)[row][~dropped], [end[~dropped] for end in ends]
+    moments = partial(
+        read_moments, calendar=scan.calendar, options=options, scratch=scratch, kept=row
+    )
+    onset = _whole_time(columns)
+    kept_weights = None if weights is None else scratch.keep(weights[row])
+    coded = Coded(space, list(map(scratch.keep, ends)), moments(onset), kept_weights)
+    if until := columns.get("until"):
+        text = values.as_text(until)
+        ongoing = values.is_missing(text) | np.asarray(
+            pc.match_substring_regex(text, names.NEVER).fill_null(True)
+        )
+        alike = until.values.type == onset.values.type
+        pair = (onset.values, until.values) if alike else (values.as_text(onset), text)
+        until = replace(until, values=pc.if_else(ongoing, *pair))
+        coded = replace(coded, until=moments(until), ongoing=scratch.keep(ongoing[row]))
+    return coded, rows, batch.skipped
 
 
 def _whole_time(columns: dict[str, Column]) -> Column:
-    if "time_of_day" not in columns:
-        return columns["time"]
-    import pyarrow.compute as pc
-
-    parts = (as_text(columns[role]) for role in ("time", "time_of_day"))
-    return Column(pc.binary_join_element_wise(*parts, " "), columns["time"].place)
+    time = columns["time"]
+    for part in filter(columns.__contains__, TIME_PARTS):
+        texts = values.as_text(time), values.as_text(columns[part])
+        time = replace(time, values=pc.binary_join_element_wise(*texts, TIME_PARTS[part]))
+    return time

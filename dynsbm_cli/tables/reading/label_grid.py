@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from dynsbm_cli.network.grid import Clock, Grid
 from dynsbm_cli.network.ids import SIDES
 from dynsbm_cli.network.limits import check_nodes
+from dynsbm_cli.network.moments import ticks_on
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows, node_columns
 from dynsbm_cli.network.timeline import Timeline
@@ -17,7 +18,6 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import Input, TextOptions, input_name
 from dynsbm_cli.tables.reading.batch import shown
 from dynsbm_cli.tables.reading.labels import read_label_table
-from dynsbm_cli.tables.reading.node_tables import ticks_on
 from dynsbm_cli.tables.run import Run, run_in
 from dynsbm_cli.tables.schema import LABELS
 
@@ -75,7 +75,7 @@ def grid_of(table: pa.Table, source: str, run: Run | None = None) -> LabelGrid:
     if not len(names):
         raise InputError(f"{source} holds no labels; name its column of groups 'label'.")
     frame = _frame(table, run)
-    check_nodes(2 * frame.N, frame.T)  # two bytes more for each label than a fit needs
+    check_nodes(frame.N)
     grid = LabelGrid(source, frame, names, np.full((frame.T, frame.N), -1, np.int32), dated)
     snapshot, node = cells_of(frame, table)
     codes = pc.index_in(table["label"], names).fill_null(-1).to_numpy()

@@ -10,17 +10,18 @@ import pyarrow.compute as pc
 
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import simplest
+from dynsbm_cli.network.label_rows import frame_of, grouping_of
+from dynsbm_cli.network.moments import ticks_on
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.nodes import match_rows
+from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.csv_output import without_guard
 from dynsbm_cli.tables.options import Input, TextOptions, input_name
 from dynsbm_cli.tables.reading import names
-from dynsbm_cli.tables.reading.batch import Source, shown
+from dynsbm_cli.tables.reading.batch import Source
 from dynsbm_cli.tables.reading.node_tables import (
     find_named,
     read_node_table,
-    ticks_on,
     time_column,
     with_first_free,
 )
@@ -55,51 +56,25 @@ class LabelTable:
         return "time" in self.table.column_names
 
     def on(self, network: Network) -> Labels:
-        timeline, info = network.timeline, self.run.info if self.run else {}
-        rows, node = match_rows(network, self.table)
-        given = self.table["label"].take(rows)
-        label_names = pc.unique(given).drop_null().sort()
-        if not len(label_names):
-            raise InputError(
-                f"{self.name} labels none of the network's nodes, such as "
-                f"{shown(network.ids[0].as_py())}; name its columns node and label, and write ids "
-                "as the edge list does."
-            )
-        numbered = info.get("command") in _NUMBERING_COMMANDS and given.type == pa.int64()
-        if numbered:
-            label_names = pa.array(np.arange(max(info["K"], label_names[-1].as_py() + 1)))
-        label = pc.index_in(given, label_names).fill_null(-1).to_numpy()
-        ticks, step, last = timeline.ticks[:1], np.zeros(len(rows), np.int32), network.T - 1
-        if self.dated:
-            times = pc.unique(self.table["time"]).sort()
-            step = pc.index_in(self.table["time"], times).to_numpy()[rows]
-            ticks = ticks_on(timeline.grid.clock, times, self.name)
-            last = self._last_snapshot(network, ticks[-1])
-        order = np.argsort(node.astype(np.int64) * len(ticks) + step, kind="stable")
-        node, step, label = node[order], step[order], label[order]
-        begins = np.diff(node, prepend=-1) != 0
-        changes = np.diff(label, prepend=-2) != 0
-        if (clashes := ~begins & changes & (np.diff(step, prepend=-1) == 0)).any():
-            remedy = "at one time; keep one" if self.dated else "and no time; keep one, or add one"
-            clash = shown(network.ids[node[clashes.argmax()]].as_py())
-            raise InputError(f"{self.name} gives node {clash} two labels {remedy}.")
-        spells = np.flatnonzero(begins | changes)
-        since = np.where(begins[spells], 0, timeline.first_from(ticks)[step[spells]])
-        node, label = node[spells], label[spells]
-        # Of several rows in one window, the latest holds.
-        kept = (since < network.T) & (np.diff(node, append=-1) | np.diff(since, append=-1) != 0)
-        fitted = numbered or bool(info.get("labels_fitted", info.get("command") == "thergm"))
-        columns = node[kept], since[kept], label[kept]
-        return Labels(Grouping.of_rows(*columns, network.N, network.T, label_names, fitted), last)
+        info = self.run.info if self.run else {}
+        K = info["K"] if info.get("command") in _NUMBERING_COMMANDS else None
+        fitted = bool(K or info.get("labels_fitted", info.get("command") == "thergm"))
+        grouping = grouping_of(self.table, self.name, network, K, fitted)
+        return Labels(grouping, self._last_snapshot(network) if self.dated else network.T - 1)
 
-    def _last_snapshot(self, network: Network, tick: int) -> int:
+    def frame(self) -> Network:
+        """The labels' own nodes and times, with no ties."""
+        return frame_of(self.table, self._timeline())
+
+    def _timeline(self) -> Timeline | None:
+        return self.run.timeline if self.run and "network" in self.run.info else None
+
+    def _last_snapshot(self, network: Network) -> int:
         """A run's labels reach to the end of its last window, which may be a wider one."""
-        timeline = network.timeline
-        if self.run and "network" in self.run.info:
-            own = self.run.timeline
-            end = own.grid.clock.array(own.grid.start(own.grid.index(own.ticks[-1:]) + 1))
-            tick = ticks_on(timeline.grid.clock, end, self.name)[0] - 1
-        return int(np.searchsorted(timeline.ticks, tick, "right")) - 1
+        timeline, own = network.timeline, self._timeline()
+        times = own.following(1) if own else pa.array([pc.max(self.table["time"])])
+        end = ticks_on(timeline.grid.clock, times, self.name)[0] + (own is None)
+        return int(np.searchsorted(timeline.ticks, end)) - 1
 
 
 def read_label_table(given: Input | Run, options: TextOptions) -> LabelTable:

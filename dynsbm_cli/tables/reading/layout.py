@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+lazy from clevercsv import Detector
+
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import TextOptions
 from dynsbm_cli.tables.reading import names
@@ -21,8 +23,8 @@ Record = tuple[int, list[str]]
 """A row's first line, counted from 0, and its trimmed values."""
 
 
-class UnclosedQuote(Exception):
-    """Its argument is the line."""
+class BadLine(Exception):
+    """Its arguments are the line, and what is wrong with it."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Dialect:
     delimiter: str
     comments: tuple[str, ...] = tuple(MARKERS)  # how comment lines begin
 
-    def seeing(self, lines: list[str]) -> "Dialect":
+    def seeing(self, lines: list[str]) -> Dialect:
         """A marker that begins ids in `lines` starts a comment only before a space."""
         comments = set(self.comments)
         for marker in _markers_of_ids(lines, self):
@@ -58,21 +60,33 @@ class Dialect:
                 yield line
 
         for cells in csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True):
-            if len(row) > 1:
-                self._check_quotes(row, first)
+            parts = [cells]
+            if len(row) > 1 and self._has_stray_quote(row):
+                if self.delimiter != "\t":
+                    raise BadLine(first, "with a quote that is never closed; close or remove it")
+                # Between tabs, quoting is not the custom: each line is a row.
+                parts = [re.sub(r'(?<![^\t])"([^\t]*)"(?!\S)', r"\1", x).split("\t") for x in row]
             row.clear()
-            cells = list(map(str.strip, cells))
-            if any(cells):
-                yield first, cells
-            else:
-                skipped["empty"] += 1
+            for number, part in enumerate(parts, first):
+                if any(cells := list(map(str.strip, part))):
+                    yield number, cells
+                else:
+                    skipped["empty"] += 1
 
-    def _check_quotes(self, lines: list[str], first: int) -> None:
-        """A stray quote would swallow the rows after it without a sign."""
+    def _has_stray_quote(self, lines: list[str]) -> bool:
+        """Whether a value of several lines is not closed well, or has swallowed rows."""
         try:
-            next(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+            row = next(
+                csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            )
         except csv.Error:
-            raise UnclosedQuote(first) from None
+            return True
+        inner = [line.strip().split(self.delimiter) for line in lines[1:] if line.strip()]
+        timelike = [at for at, cell in enumerate(row) if names.is_timelike(cell)]
+        return len(row) > 2 and all(
+            len(cells) >= len(row) and all(names.is_timelike(cells[at]) for at in timelike[:1])
+            for cells in inner
+        )
 
 
 @dataclass(frozen=True)
@@ -124,9 +138,9 @@ def _given_delimiter(text: str | None) -> str | None:
 
 
 def _detect_delimiter(lines: list[str]) -> str:
-    from clevercsv import Detector
-
-    rows = [re.sub("[ \0]+", " ", line).strip(" \r\n") for line in lines[:_SAMPLE_ROWS]]
+    # What stands in quotes, line breaks and all, says nothing of the delimiter.
+    text = re.sub(r'(?<![^\s,;|])"(?:[^"\t]|"")*+"', "x", "".join(lines[:_SAMPLE_ROWS]))
+    rows = [re.sub("[ \0]+", " ", line).strip(" ") for line in text.splitlines()]
     rows = ([row for row in rows if row and row[0] not in MARKERS] or rows)[:40]
     if re.fullmatch(r"[.\d\s]*", "".join(rows)) and any(" " in row for row in rows):
         return " "  # network archives mix spaces with tabs
@@ -135,7 +149,7 @@ def _detect_delimiter(lines: list[str]) -> str:
     most = max(*holding.values(), len(rows) / 2)
     candidates = [char for char, count in holding.items() if count == most]
     candidates += " " * (sum(" " in row for row in rows) > most)
-    found = candidates and Detector().detect("\n".join(rows[-30:]), delimiters=candidates)
+    found = candidates[1:] and Detector().detect("\n".join(rows[-30:]), delimiters=candidates)
     return (found and found.delimiter) or [*candidates, ","][0]
 
 
@@ -144,7 +158,7 @@ def _markers_of_ids(lines: list[str], dialect: Dialect) -> Iterator[str]:
     for marker in MARKERS:
         begins_id = re.compile(rf"{marker}[^\s{marker}]").match
         rows = [dialect.split(line) for line in lines if marker in line]
-        rows = [cells for cells in rows if len(cells) > 1 and any(map(_is_timelike, cells))]
+        rows = [cells for cells in rows if len(cells) > 1 and any(map(names.is_timelike, cells))]
         marked = [cells[0][1:] for cells in rows if len(cells) > 2 and begins_id(cells[0])]
         as_source = len(marked) > min(max(2, len(lines) // 10), len(lines) // 2)
         if as_source:
@@ -163,18 +177,14 @@ def _holds_data(cells: list[str]) -> bool:
     return len(filled) > 1 or bool(names.is_number(filled[0]))
 
 
-def _is_timelike(cell: str) -> bool:
-    return bool(names.is_number(cell) or names.is_date(cell))
-
-
 def _top_row(records: list[Record], width: int, seek_header: bool) -> int:
     """The first record below any title."""
     rows = [cells for _, cells in records[:_MOST_TITLE_ROWS]]
     for number, cells in enumerate(rows if seek_header else []):
-        if _known_names(cells) >= 2 and not any(map(_is_timelike, cells)):
+        if _known_names(cells) >= 2 and not any(map(names.is_timelike, cells)):
             return number
         ends = [row[-1] for row in rows[number : number + 2] if len(row) == width]
-        if len(ends) == 2 and all(map(_is_timelike, ends)):  # the rows have begun
+        if len(ends) == 2 and all(map(names.is_timelike, ends)):  # the rows have begun
             break
     full = (len(cells) >= width - 1 and (width == 1 or _holds_data(cells)) for cells in rows)
     return next((number for number, is_full in enumerate(full) if is_full), 0)
@@ -184,11 +194,11 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool:
     """A header has usual names, or words above the columns of numbers and dates."""
     columns = [list(column[:200]) for column in zip(*body, strict=True)]
     pairs = zip(first, columns, strict=False)
-    above = [cell for cell, column in pairs if names.mostly(_is_timelike, column)]
+    above = [cell for cell, column in pairs if names.mostly(names.is_timelike, column)]
     recurs = any(cell and cell in column for cell, column in zip(first, columns, strict=False))
     if _known_names([cell for cell in first if len(cell) > 1]) >= 2:
         return True
-    if any(map(_is_timelike, above or first)):
+    if any(map(names.is_timelike, above or first)):
         return False
     return bool(_known_names(first) or above) and (not recurs or _known_names(first) >= 2)
 

@@ -12,26 +12,58 @@ SOURCES, TARGETS = (set(names) for names in zip(*PAIRS, strict=True))
 # A name in an earlier group wins over one in a later group.
 TIMES = [
     {"time", "timestamp", "datetime", "date", "t", "ts", "unixtime", "epoch"},
-    {"when", "createdat", "sentat", "snapshot", "step", "timestep", "period", "wave"},
+    {"when", "createdat", "sentat", "snapshot", "step", "timestep", "period", "wave", "dt", "ds"},
     {"day", "week", "month", "year", "season"},
 ]
-WEIGHTS = {"weight", "w", "count", "amount", "value", "rating", "duration"}
+_SPANS = (
+    "onset:terminus start:end begin:finish started:ended since:until from:to valid_from:valid_to"
+)
+ONSETS, ENDS = (
+    {
+        word.replace("_", "") + ending
+        for word in words
+        for ending in ("", "at", "date", "time", "ts", "year")
+    }
+    for words in zip(*(span.split(":") for span in f"{_SPANS} start:stop".split()), strict=True)
+)
+FILE_DATE = "pathdate"  # the column that a date in a file's path gives
+WEIGHTS = {"weight", "weights", "w", "count", "amount", "value", "rating", "duration"}
 ROW_NUMBERS = {"", "id", "index", "row", "unnamed0", "indexlevel0"}
 NODES = {"node", "nodeid", "id", "vertex"}
 LABELS = {"label", "block", "group", "cluster", "community", "class", "membership"}
 _OTHERS = {"name", "person", "employee", "member", "department", "dept", "team", "role", "side"}
-KNOWN = SOURCES.union(TARGETS, *TIMES, WEIGHTS, NODES, LABELS, _OTHERS)
+KNOWN = SOURCES.union(TARGETS, *TIMES, WEIGHTS, NODES, LABELS, _OTHERS, {"onset", "terminus"})
 
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = rf"""\d{{4}}[-/]\d\d?$ | \d\d?/\d{{4}}$ | \d{{8}}T\d
     | \d{{1,4}}([-/.])\ ?\d\d?\1\ ?\d{{1,4}}(?:$|[\sT,_:])
-    | (?:[a-z]+,?\ )?(?:\d+(?:st|nd|rd|th|\.)?[-\ /])?{_MONTH}[-\ /,]+\d\d?"""
+    | \[?(?:[a-z]+,?\ )?(?:\d+(?:st|nd|rd|th|\.)?[-\ /])?{_MONTH}[-\ /,]+\d\d?
+    | \d{{4}}-?[wq]\d\d?$ | \d\d{_MONTH}\d{{4}}"""
+_DATE_IN_PATH = r"(?<!\d)((?:19|20)\d\d)([-_./]?)(0[1-9]|1[012])(?:\2([0-3]\d))?(?!\d)"
+NEVER = r"(?i)^(inf|nat$)|\b(9999|2999)[-/]|[-/.]9999\b"  # the end of a tie that has not ended
+has_digit = re.compile(r"\d").search
 is_number = re.compile(NUMBER).fullmatch
 is_date = re.compile(_DATE, re.VERBOSE | re.IGNORECASE).match
 is_time_of_day = re.compile(
     r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?(Z|[-+][\d:]+)?", re.I
 ).fullmatch
+
+
+def is_timelike(value: str) -> bool:
+    return bool(is_number(value) or is_date(value))
+
+
+def rise(values: list[str]) -> bool:
+    """Whether these are whole numbers that rise, as steps do and amounts do not."""
+    numbers = [int(value[:18]) for value in values if value.isdecimal()]
+    return len(set(numbers)) > 1 and numbers == sorted(numbers)
+
+
+def date_in(path: str) -> str | None:
+    """The last date in a path, as 2024-03-04 or 2024-03."""
+    dates = re.findall(_DATE_IN_PATH, re.sub(r"\w+=", "", path))
+    return "-".join(filter(None, (dates[-1][0], *dates[-1][2:]))) if dates else None
 
 
 def key(name: str) -> str:

@@ -1,21 +1,23 @@
 """Tables with a row for a node, or a node and a time: labels, attributes and rosters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from dynsbm_cli.network.grid import Clock
 from dynsbm_cli.network.ids import SIDES, simplest
+from dynsbm_cli.network.moments import ticks_on
+from dynsbm_cli.network.spelling import respelled
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.options import Input, TextOptions, input_name
+from dynsbm_cli.tables.options import Input, ReadOptions, TextOptions, input_name
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Column, Source
-from dynsbm_cli.tables.reading.columns import listing, sample_text
 from dynsbm_cli.tables.reading.sources import open_sources
-from dynsbm_cli.tables.reading.times import column_ticks
+from dynsbm_cli.tables.reading.times import column_times
 from dynsbm_cli.tables.reading.values import as_text, id_values, is_missing, number_values
 
 
@@ -28,25 +30,27 @@ class NodeTable:
     is_text: bool
 
     def ids(self, role: str = "node") -> pa.Array:
-        parts = [id_values(column) for column in self.columns[role]]
-        if all(isinstance(part, np.ndarray) for part in parts):
-            return pa.array(np.concatenate(parts).astype(np.int64, copy=False))
-        return pa.concat_arrays([pa.array(part).cast(pa.string()) for part in parts])
+        """Integers or text, null where a marker says that there is none."""
+        parts = [
+            pa.array(ids, mask=absent)
+            if isinstance(ids, np.ndarray)
+            else pc.if_else(absent, None, ids)
+            for ids, absent in map(id_values, self.columns[role])
+        ]
+        kind = pa.string() if any(part.type == pa.string() for part in parts) else pa.int64()
+        return pa.concat_arrays([part.cast(kind) for part in parts])
 
     def values(self, role: str) -> pa.Array:
-        """Integers or text, null where empty."""
-        import pyarrow.compute as pc
-
+        """Integers or text, null where missing."""
         parts = self.columns[role]
         if all(pa.types.is_signed_integer(part.values.type) for part in parts):
             return pa.concat_arrays([part.values.cast(pa.int64()) for part in parts])
-        text = pa.concat_arrays(list(map(as_text, parts)))
-        return simplest(pc.if_else(pc.equal(text, ""), None, text))
+        text = pa.concat_arrays(list(map(as_text, parts))).dictionary_encode()
+        return simplest(respelled(text.dictionary)).take(text.indices)
 
     def times(self, calendar: Clock) -> pa.Array:
         """Timestamps or numbers."""
-        clock, ticks = column_ticks(self.columns["time"], calendar)
-        return clock.array(ticks)
+        return column_times(self.columns["time"], calendar)
 
     def ticks(self, clock: Clock) -> np.ndarray:
         """Each row's time on a network's clock."""
@@ -61,8 +65,6 @@ class NodeTable:
 
     def numbers(self, role: str) -> np.ndarray:
         """Floats, with NaN where a value is missing. Any other text is refused."""
-        import pyarrow.compute as pc
-
         parts = []
         for column in self.columns[role]:
             missing = is_missing(text := as_text(column))
@@ -82,16 +84,27 @@ def read_node_table(
     """The columns that `choose` picks."""
     columns: dict[str, list[Column]] = {}
     name = input_name(given)
-    for source in open_sources([given], options, run_table):
+    text = {option.name: getattr(options, option.name) for option in fields(TextOptions)}
+    for source in open_sources([given], ReadOptions(**text), run_table):
         chosen = choose(source)
         if columns and columns.keys() != chosen.keys():
             raise InputError(f"The files in {name} have different columns; name one of them.")
         for read in source.batches(list(chosen.values())):
-            for role, column in zip(chosen, read().columns, strict=True):
+            if "cut" in (batch := read()).skipped:
+                raise InputError(f"The last line of {source.name} is cut short; mend or remove it.")
+            for role, column in zip(chosen, _with_ids(batch.columns, list(chosen)), strict=True):
                 columns.setdefault(role, []).extend([column] if len(column.values) else [])
     if not columns:
         raise InputError(f"There are no rows in {name}; give a table that has some.")
     return NodeTable(name, columns, source.facts["format"] == "text")
+
+
+def _with_ids(columns: list[Column], roles: list[str]) -> list[Column]:
+    """Without the rows whose node is a marker of a missing one."""
+    if "node" not in roles or not (absent := id_values(columns[roles.index("node")])[1]).any():
+        return columns
+    rows, place = np.flatnonzero(~absent), columns[0].place
+    return [Column(column.values.take(rows), lambda at: place(rows[at])) for column in columns]
 
 
 def read_side_table(given: Input, *ends: str) -> NodeTable:
@@ -117,15 +130,14 @@ def time_column(source: Source, taken: dict[str, int]) -> int | None:
     if (named := find_named(source, {"time": names.TIMES})) and named["time"] not in taken.values():
         return named["time"]
     free = (at for at in range(source.width) if at not in taken.values())
-    return next((at for at in free if names.mostly(names.is_date, sample_text(source, at))), None)
+    return next((at for at in free if names.mostly(names.is_date, source.words(at))), None)
 
 
 def find_named(source: Source, wanted: dict[str, list[set[str]]]) -> dict[str, int]:
     """For each role, the first column with a name from its earliest group that has one."""
-    keys = list(map(names.key, source.names or []))
     found: dict[str, int] = {}
     for role, groups in wanted.items():
-        matches = (at for group in groups for at, key in enumerate(keys) if key in group)
+        matches = (at for group in groups for at, key in enumerate(source.keys) if key in group)
         if (position := next((at for at in matches if at not in found.values()), None)) is not None:
             found[role] = position
     return found
@@ -136,21 +148,5 @@ def with_first_free(source: Source, found: dict[str, int], *roles: str) -> dict[
     free = [at for at in range(source.width) if at not in found.values()]
     lacking = [role for role in roles if role not in found]
     if len(lacking) > len(free):
-        raise InputError(f"{source.name} has {listing(source)}; add a column '{lacking[-1]}'.")
+        raise InputError(f"{source.name} has {source.listing()}; add a column '{lacking[-1]}'.")
     return found | dict(zip(lacking, free, strict=False))
-
-
-def ticks_on(clock: Clock, times: pa.Array, name: str) -> np.ndarray:
-    """Times from another table as ticks of a network's clock."""
-    values = np.asarray(times)
-    if values.dtype.kind == "M" and clock.calendar:
-        ticks = values.astype("M8[us]").view(np.int64)
-        return ticks if times.type.tz else clock.instant(ticks)
-    if values.dtype.kind != "M" and not clock.calendar:
-        return clock.scaled(values)
-    if values.dtype.kind == "i" and values.min() >= 1000 and values.max() <= 9999:  # years
-        return clock.instant((values - 1970).astype("M8[Y]").astype("M8[us]").view(np.int64))
-    kinds = ["dates", "plain numbers"][:: -1 if clock.calendar else 1]
-    raise InputError(
-        f"The times in {name} are {kinds[0]}, and the edge list's are {kinds[1]}; write both alike."
-    )

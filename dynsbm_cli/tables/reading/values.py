@@ -4,15 +4,16 @@ import re
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from dynsbm_cli.network.ids import is_filled, plain_integers, tidy
 from dynsbm_cli.network.numbering import Ids
+from dynsbm_cli.network.spelling import NULL_MARKERS, ROUNDED, may_be_respelled, respelled
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Column
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
-_MISSING = [None, "", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", r"\N"]
 _LARGEST_WEIGHT = 1e25  # sums must fit in 32-bit floats
 
 
@@ -41,30 +42,63 @@ def as_text(column: Column) -> pa.Array:
 
 def is_missing(text: pa.Array) -> np.ndarray:
     """Where tidy text is null, empty, or a program's word for a missing value."""
-    import pyarrow.compute as pc
-
-    return np.asarray(pc.is_in(text, pa.array(_MISSING, pa.string())))
+    return np.asarray(pc.is_in(text, pa.array([None, "", "NA", *NULL_MARKERS], pa.string())))
 
 
-def id_values(column: Column) -> Ids:
-    """Integers where that loses nothing, or else text."""
+def id_values(column: Column) -> tuple[Ids, np.ndarray]:
+    """Integers where that loses nothing, or else text; and where a marker says there is no id."""
     require_filled(column, "an id")
-    values = column.values
+    values, none = column.values, np.zeros(len(column.values), bool)
     if pa.types.is_floating(values.type):
         numbers = values.to_numpy()
         exact = np.abs(numbers) <= 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
         require(column, exact, "a float that cannot hold an id exactly; store ids as text")
         if (numbers == np.floor(numbers)).all():
-            return numbers.astype(np.int64)
+            return numbers.astype(np.int64), none
     if pa.types.is_integer(values.type) and values.type != pa.uint64():
-        return values.to_numpy()
+        return values.to_numpy(), none
     if values.type == pa.string() and (integers := plain_integers(values)) is not None:
-        return integers
+        return integers, none
     text = as_text(column)
-    if text is not values and (integers := plain_integers(text)) is not None:
-        return integers
     require(column, is_filled(text), "where an id should be; mend or remove the row")
-    return text
+    text = spelled(column, text)
+    if text.null_count:
+        none, text = np.asarray(text.is_null()), text.fill_null("0")
+    return text if text is values or (ints := plain_integers(text)) is None else ints, none
+
+
+def spelled(column: Column, text: pa.Array) -> pa.Array:
+    """Tidy ids or labels in their one spelling, and null for a marker of a missing one."""
+    if not may_be_respelled(text):
+        return text
+    encoded = text.dictionary_encode()
+    rounded = pc.match_substring_regex(encoded.dictionary, ROUNDED).take(encoded.indices)
+    require(
+        column,
+        ~np.asarray(rounded.fill_null(False)),
+        "an id that lost digits as a float; save ids as text",
+    )
+    return respelled(encoded.dictionary).take(encoded.indices)
+
+
+def listed(column: Column, separator: str | None) -> tuple[Column, np.ndarray | None]:
+    """The ids of a column of lists one after another, and how many each row has."""
+    lists = column.values
+    if lists.type == pa.string() and separator not in (None, "", "none"):
+        bare = pc.replace_substring_regex(tidy(lists), r"^[\[{](.*)[\]}]$", r"\1")
+        lists = pc.split_pattern(bare, " " if separator == "space" else separator)
+    if not isinstance(lists, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return column, None
+    require_filled(column, "an id")
+    rows = np.repeat(np.arange(len(lists)), pc.list_value_length(lists))
+    text = as_text(Column(lists.flatten(), column.place)).fill_null("")
+    filled = is_filled(text)
+    text = pc.replace_substring_regex(text.filter(filled), r"""^['"](.+)['"]$""", r"\1")
+    empty = np.flatnonzero(np.bincount(rows[filled], minlength=len(lists)) == 0)
+    rows = np.append(rows[filled], empty)  # an empty list is a missing id
+    order = np.argsort(rows, kind="stable")
+    text = pa.concat_arrays([text, pa.repeat(NULL_MARKERS[0], len(empty))]).take(order)
+    return Column(text, lambda at: column.place(rows[order[at]])), np.bincount(rows)
 
 
 def refuse_totals_row(column: Column) -> None:
@@ -102,8 +136,6 @@ def weight_values(column: Column) -> np.ndarray:
 
 
 def _parse_floats(column: Column, text: pa.Array, reason: str) -> pa.Array:
-    import pyarrow.compute as pc
-
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:

@@ -13,7 +13,6 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import Input, TextOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Source
-from dynsbm_cli.tables.reading.columns import listing
 from dynsbm_cli.tables.reading.node_tables import find_named, read_node_table
 from dynsbm_cli.tables.results.simulated import following_times
 from dynsbm_cli.tables.schema import AS_GIVEN, FLAG, REAL, Schema
@@ -50,6 +49,6 @@ def predictions_table(
 
 def _pair_columns(source: Source) -> dict[str, int]:
     if source.width < 2:
-        raise InputError(f"{source.name} has {listing(source)}; it needs a source and a target.")
+        raise InputError(f"{source.name} has {source.listing()}; it needs a source and a target.")
     found = find_named(source, {"source": [names.SOURCES], "target": [names.TARGETS]})
     return found if len(found) == 2 else {"source": 0, "target": 1}

@@ -26,7 +26,7 @@ class Relabelled:
     posteriors: pa.Table | None = None  # its labels are positions in `grid.names`
 
     @classmethod
-    def over_time(cls, given: LabelGrid, posteriors: pa.Table | None) -> "Relabelled":
+    def over_time(cls, given: LabelGrid, posteriors: pa.Table | None) -> Relabelled:
         if posteriors is None:
             labels = align_labels(given.labels)
             names = pa.array(np.arange(labels.max() + 1))
@@ -44,7 +44,7 @@ class Relabelled:
         grid = replace(given, labels=labels, names=pa.array(np.arange(K)))
         return cls(given, grid, _with_labels(posteriors, pa.array(renaming[snapshot, label])))
 
-    def named_as(self, reference: LabelGrid) -> "Relabelled":
+    def named_as(self, reference: LabelGrid) -> Relabelled:
         """Blocks that match none of the reference's get names that it does not use."""
         grid, taken = self.grid, reference.names
         known = replace(reference, dated=reference.dated and grid.dated).on(grid.frame)
