@@ -321,6 +321,9 @@ def test_a_delta_table_is_read_through_its_log(tmp_path):
     deltalake.write_deltalake(tmp_path, table, mode="overwrite", partition_by="date")
     assert from_folder(tmp_path) == TIES
     assert len(from_folder(tmp_path, window="1s")) == len(LOG)
+    first = tmp_path / "_delta_log" / f"{0:020}.json"
+    first.write_text(lean := first.read_text().replace(',"options":{}', ""))
+    assert (from_folder(tmp_path), first.read_text()) == (TIES, lean)
     with pytest.raises(InputError, match="part of a Delta table"):
         from_folder(tmp_path / "date=2024-03-28")
 

@@ -105,7 +105,8 @@ class Container:
         elif not titles:
             visible = python_calamine.SheetVisibleEnum.Visible
             titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, titles) if sheet.height]
+        sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
+        sheets = [sheet for sheet in sheets if sheet.height]
         sheets = [sheet for sheet in sheets if min(sheet.width, sheet.height) > 1] or sheets
         if len(sheets) != 1:
             remedy = "give --sheet" if self.wanted == "edges" else "save the table by itself"

@@ -1,10 +1,15 @@
 """Tables whose columns have types: Parquet files, Delta tables, and tables in memory."""
 
+import os
+import re
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from itertools import batched
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
@@ -55,12 +60,27 @@ def open_delta(folder: Path) -> Iterator[Source]:
             for parts in batched(filter(len, scan), rows // 8192 + 1, strict=False):
                 yield [pa.concat_arrays([part[titles[at]] for part in parts]) for at in wanted]
 
-    with reading(str(folder), Exception):
-        table = deltalake.DeltaTable(folder)
+    with reading(str(folder), Exception), _with_format_options(folder.resolve()) as complete:
+        table = deltalake.DeltaTable(complete)
         titles = [field.name for field in table.schema().fields]
         partitions = tuple(map(titles.index, table.metadata().partition_columns))
-    if next(read([0], 1), None):
-        yield replace(_source(str(folder), "delta", titles, read), supplied=partitions)
+        if next(read([0], 1), None):
+            yield replace(_source(str(folder), "delta", titles, read), supplied=partitions)
+
+
+@contextmanager
+def _with_format_options(folder: Path) -> Iterator[Path]:
+    """The library refuses a log without its format's empty options, so show it a mended one."""
+    first, bare = Path("_delta_log", f"{0:020}.json"), rb'("format": ?\{"provider": ?"parquet")\}'
+    log = (folder / first).read_bytes() if (folder / first).is_file() else b""
+    if not re.search(bare, log):
+        yield folder
+        return
+    with TemporaryDirectory(prefix="dynsbm-") as links:
+        shutil.copytree(folder, links, copy_function=os.symlink, dirs_exist_ok=True)
+        (links / first).unlink()
+        (links / first).write_bytes(re.sub(bare, rb'\1,"options":{}}', log))
+        yield Path(links)
 
 
 def open_frame(frame: Any, name: str) -> Iterator[Source]:
