@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.reading import names
@@ -63,7 +64,7 @@ class Source:
     def words(self, position: int) -> list[str]:
         """The sample as text."""
         try:
-            return self.sample(position).cast(pa.string()).drop_null().to_pylist()
+            return text_of(self.sample(position)).drop_null().to_pylist()
         except pa.ArrowException:  # lists and the like
             return []
 
@@ -74,6 +75,15 @@ class Source:
                 f"no header, and columns 1 to {self.width} (--delimiter {self.facts['delimiter']})"
             )
         return f"the columns {', '.join(self.titles[:20])}{', ...' * (self.width > 20)}"
+
+
+def text_of(values: pa.Array) -> pa.Array:
+    """An instant is written in UTC, which needs no zone files."""
+    if not getattr(values.type, "tz", None):
+        return values if values.type == pa.string() else values.cast(pa.string())
+    return pc.binary_join_element_wise(
+        text_of(values.view(pa.timestamp(values.type.unit))), "Z", ""
+    )
 
 
 def shown(value: object) -> str:

@@ -11,7 +11,7 @@ from dynsbm_cli.network.numbering import Ids
 from dynsbm_cli.network.spelling import NULL_MARKERS, ROUNDED, may_be_respelled, respelled
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.reading import names
-from dynsbm_cli.tables.reading.batch import Column
+from dynsbm_cli.tables.reading.batch import Column, text_of
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _LARGEST_WEIGHT = 1e25  # sums must fit in 32-bit floats
@@ -35,7 +35,7 @@ def as_text(column: Column) -> pa.Array:
     try:
         if isinstance(values.type, pa.UuidType):
             values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
-        return tidy(values if values.type == pa.string() else values.cast(pa.string()))
+        return tidy(text_of(values))
     except pa.ArrowException:
         raise column.refusal(0, f"of type {values.type}; use a column of text or numbers") from None
 
