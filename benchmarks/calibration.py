@@ -1,261 +1,309 @@
-"""Error rates, coverage and power of `impact`, `resample` and `changes`, at alpha 0.05.
+"""How often `impact`, `resample` and `changes` are right: calibration.py SECTION... [--runs N].
 
-python benchmarks/calibration.py [SECTION ...] [--share 0.1] [--first-seed N] [--shared DIR]
+Everything goes through the library, under its defaults. The sections `events`, `totals`, `paper`,
+`real` and `lifecycle` need the generators and data of the --shared folder.
 """
 
 import argparse
-import sys
-from dataclasses import replace
+import importlib.util
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from common import print_table
+from impact_cases import NO_EVENT, Case
+from scipy import stats
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from dynsbm_cli import changes, fit_dpl, impact, resample
 
-from benchmarks.impact_cases import NO_EVENT, Case, Planted, Sample
-from dynsbm_cli.impact.changes import find_changes
-from dynsbm_cli.impact.plan import Question, make_plan
-from dynsbm_cli.impact.resample import resample_rates
-from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, survey
-from dynsbm_cli.impact.verdicts import OK, judge
-from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.reading.edges import read_network
-from dynsbm_cli.tables.reading.labels import read_labels
-from dynsbm_cli.tables.reading.times import locate
+FALL = -0.35
+EVENT_CASES = "plain", "swings", "holiday", "weekend", "yearly", "movers", "growth"
+COUNTS = "volume", "active", "rows"  # which really rise when a team hires
 
 
-def verdicts_of(sample, **settings):
-    plan = make_plan(sample.network, Question((sample.event,), **settings))
-    return judge(survey(sample.network, sample.grouping), plan.trials[0], plan.question)
+def tool(shared, name):
+    spec = importlib.util.spec_from_file_location(name, shared / f"tools/{name}.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
 
 
-def changes_of(sample, **settings):
-    plan = make_plan(sample.network, Question(**settings))
-    return find_changes(sample.network, sample.grouping, plan).found
+def share(values):
+    return f"{np.mean(values):.1%}"
 
 
-def true_effects(sample, verdicts):
-    """The numbers of the block pairs that were tested, and their true mean effects."""
-    series = verdicts.survey.series
-    pairs = np.flatnonzero((series.measure == PAIR) & (verdicts.status == OK))
-    effects = (sample.p - sample.counterfactual)[sample.event :].mean(0)
-    return pairs, effects[series.block_from[pairs], series.block_to[pairs]]
+def covers(rows, truth):
+    return list((rows.relative_lower <= truth) & (truth <= rows.relative_upper))
 
 
-def effects_covered(sample, verdicts):
-    pairs, truth = true_effects(sample, verdicts)
-    lower, upper = verdicts.effect_bounds[:, pairs]
-    return ((lower <= truth) & (truth <= upper)).tolist()
-
-
-def bands_covered(sample, events, draws):
-    """For each model, the share of true rates inside the bands; the counterfactual's, after."""
-    plan = make_plan(sample.network, Question(events, draws=draws))
-    found, shares = resample_rates(sample.network, sample.grouping, plan), {}
-    rows, columns = np.triu_indices(sample.grouping.K)
-    for model, (_, lower, upper) in found.bands.items():
-        truth = (sample.counterfactual if model == "counterfactual" else sample.p)[:, rows, columns]
-        inside = (lower <= truth) & (truth <= upper)
-        shares[model] = inside[sample.event * (model == "counterfactual") :].mean()
-    return shares
-
-
-def switch_found(verdicts):
-    return verdicts.significant[verdicts.survey.series.measure == SWITCH_RATE].item()
-
-
-def row(*cells):
-    shown = (f"{cell:.1%}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(shown)} |", flush=True)
-
-
-def head(*names):
-    print()
-    row(*names)
-    row(*["---"] * len(names))
-
-
-def false_alarms(seeds, shared, fitted=False):
-    head("no event", "runs", "`impact` finds something", "intervals cover", "`changes` does")
-    for name, case in {"`null`, 500 nodes": Planted(shared, "null", 500), **NO_EVENT}.items():
-        season, alarms, covered = 7 * (name == "weekend cycle"), [], []
-        for seed in seeds(100 if fitted else 1000):
-            sample = case(seed).fitted() if fitted else case(seed)
-            verdicts = verdicts_of(sample, season=season)
-            alarms.append([verdicts.significant.any(), bool(changes_of(sample, season=season))])
-            covered += effects_covered(sample, verdicts)
-        impact, changes = np.mean(alarms, axis=0)
-        row(name, len(alarms), impact, np.mean(covered), changes)
-
-
-def fitted_false_alarms(seeds, shared):
-    false_alarms(seeds, shared, fitted=True)
-
-
-def coverage(seeds, shared):
-    head("event", "runs", "intervals cover")
-    cases = {
-        f"`{name}`, 500 nodes": Planted(shared, name, 500) for name in ("jump", "drift", "volume")
-    }
-    cases["one rate falls 90%"] = Case(inside=0.1)
-    cases["small counts triple"] = replace(NO_EVENT["small counts"], volume=3)
-    for name, case in cases.items():
-        covered = [
-            effects_covered(sample, verdicts_of(sample)) for sample in map(case, seeds(1000))
-        ]
-        row(name, len(covered), np.mean(np.concatenate(covered)))
-
-
-def full_null(seeds, shared):
-    head(
-        "full-size `null`", "runs", "`impact` finds something", "intervals cover", "`changes` does"
+def planted_event(given, case, seed, effect):
+    """The effects, with true labels even if they were fitted; and what the generator knows."""
+    edges, truth, event, expected = tool(given.shared, "planted_events").simulate(
+        case, seed, effect
     )
-    alarms, covered = [], []
-    for seed in seeds(100):
-        sample = Planted(shared, "null")(seed).fitted()
-        verdicts = verdicts_of(sample)
-        alarms.append([verdicts.significant.any(), bool(changes_of(sample))])
-        covered += effects_covered(sample, verdicts)
-    impact, changes = np.mean(alarms, axis=0)
-    row("fitted labels", len(alarms), impact, np.mean(covered), changes)
-
-
-def power(seeds, shared):
-    head("case", "pair", "runs", "flagged", "right sign", "mean estimate / truth", "dated exactly")
-    for name in ("jump", "drift", "volume"):
-        runs, dated = [], []
-        for seed in seeds(50):
-            sample = Planted(shared, name)(seed).fitted()
-            found = verdicts_of(sample)
-            pairs, truth = true_effects(sample, found)
-            effect = (found.observed - found.counterfactual)[pairs]
-            runs.append([found.significant[pairs], effect, truth])
-            dated.append({change.snapshot for change in changes_of(sample)} == {sample.event})
-        for pair, (flagged, effect, truth) in zip(
-            ("0-0", "0-1", "1-1"), np.transpose(runs), strict=True
-        ):
-            right = np.mean(flagged * (effect * truth > 0)), effect.mean() / (truth.mean() or 1)
-            row(
-                name,
-                pair,
-                len(runs),
-                flagged.mean(),
-                *(right if truth.any() else "--"),
-                np.mean(dated) if name != "drift" else "-",
-            )
-
-
-def moves(seeds, _):
-    head("fitted labels, K = 4", "runs", "switch rate flagged by `impact`", "by `changes`")
-    steady = Case(nodes=800, K=4, switch=0.02)
-    cases = {
-        "20% move at the event, 2% at other steps": replace(steady, moved=0.2),
-        "20% move at the event, none at other steps": replace(steady, moved=0.2, switch=0),
-        "no event": steady,
-        "no event, 4 ties a node": replace(steady, nodes=3000, degree=4),
-        "volume halves": replace(steady, volume=0.5),
-        "volume falls 20%, 4 ties a node": replace(steady, nodes=3000, degree=4, volume=0.8),
-        "volume halves, 4 ties a node": replace(steady, nodes=3000, degree=4, volume=0.5),
-    }
-    for name, case in cases.items():
-        samples = (case(seed).fitted() for seed in seeds(50))
-        found = [
-            (switch_found(verdicts_of(sample)), SWITCH_RATE in [c.kind for c in changes_of(sample)])
-            for sample in samples
-        ]
-        row(name, len(found), *np.mean(found, axis=0))
-
-
-def lineage(seeds, _):
-    head(
-        "event among 4 blocks",
-        "labels",
-        "runs",
-        "found within 1 snapshot",
-        "any other such finding",
+    run = impact(
+        edges, labels=None if given.fitted else truth, window=event["window"], at=event["date"]
     )
-    kinds = ("split", "merge", "birth", "end")
-    for kind in (*kinds, ""):
-        case = Case(
-            nodes=600, K=4, before=15, after=15, switch=0.01 * (kind not in kinds[2:]), lineage=kind
+    effects, truth = run.effects.to_pandas(), truth.to_pandas()
+    both = run.labels.to_pandas().merge(truth.astype({"time": "M8[us]"}), on=["node", "time"])
+    usual = both.groupby("label_x").label_y.agg(lambda labels: labels.mode()[0])
+    ends = np.sort([effects[end].map(usual) for end in ("block_from", "block_to")], axis=0)
+    effects["planted"] = (ends[0] == 0) & (ends[1] == 1)
+    return effects, rivals(edges.to_pandas(), truth, event, expected)
+
+
+def rivals(edges, truth, event, expected):
+    """For each pair of groups: the oracle's log ratio, and difference-in-differences' p-value."""
+    starts, K = np.unique(truth.time), event["K"]
+    labels = np.zeros((len(starts), truth.node.max() + 1), int)
+    labels[np.searchsorted(starts, truth.time), truth.node] = truth.label
+    ends = np.sort(edges[["source", "target"]].to_numpy(), axis=1).T
+    cells = pd.DataFrame(
+        {"t": np.searchsorted(starts, edges.time, "right") - 1, "i": ends[0], "j": ends[1]}
+    )
+    t, i, j = cells.drop_duplicates().to_numpy().T
+    ties = np.zeros(expected.shape)
+    np.add.at(ties, (t, *np.sort([labels[t, i], labels[t, j]], axis=0)), 1)
+    ties, expected = (array[:, *np.triu_indices(K)] for array in (ties, expected))
+    after = starts >= np.datetime64(event["date"])
+    gap = np.log((ties + 0.5) / (ties.sum(1, keepdims=True) - ties + 0.5))
+    ratios = [np.log(ties[on].sum(0) / expected[on].sum(0)) for on in (after, ~after)]
+    return ratios[0] - ratios[1], stats.ttest_ind(gap[after], gap[~after]).pvalue
+
+
+def events(given):
+    """A 35% fall in one pair, and no event."""
+    rows = []
+    for case in given.cases or EVENT_CASES:
+        nulls, falls = (
+            [planted_event(given, case, seed, effect) for seed in given.seeds]
+            for effect in (0, FALL)
         )
-        for K in (None, 4, 6):
-            outcomes = []
-            for seed in seeds(100 if K == 4 else 40):
-                sample = case(seed).fitted(K) if K else case(seed)
-                found = [change for change in changes_of(sample) if change.kind in kinds]
-                right = [c.kind == kind and abs(c.snapshot - sample.event) <= 1 for c in found]
-                outcomes.append([any(right), not all(right)])
-            hit, other = np.mean(outcomes, axis=0)
-            row(
-                kind or "none",
-                f"fitted, K = {K}" if K else "given",
-                len(outcomes),
-                hit if kind else "-",
-                other,
-            )
-
-
-def bands(seeds, shared):
-    head("`resample`, J = 39", "runs", "model", "bands cover")
-    cases = {"`jump`, 500 nodes": Planted(shared, "jump", 500)}
-    names = "small counts", "ties that persist", "shared swings, lasting"
-    for name, case in (cases | {name: NO_EVENT[name] for name in names}).items():
-        samples = map(case, seeds(100))
-        _band_rows(
-            name, [bands_covered(s, (s.event,), 39) | bands_covered(s, (), 39) for s in samples]
+        quiet = [effects[effects.status == "ok"] for effects, _ in nulls]
+        quiet = [
+            effects[~effects.measure.isin(COUNTS)] if case == "growth" else effects
+            for effects in quiet
+        ]
+        fallen = [effects[effects.planted] for effects, _ in falls]
+        (still, did_null), (moved, did_fall) = (
+            np.stack([known for _, known in runs], axis=1) for runs in (nulls, falls)
         )
+        # The oracle knows the expected counts and, from the runs with no event, their spread.
+        level, spread = 0.05 / still.shape[1], np.sqrt((still**2).mean(0))
+        rows.append([
+            case,
+            share([(effects.significant & (effects.effect < 0)).any() for effects in fallen]),
+            share(moved[:, 1] < spread[1] * stats.norm.ppf(level / 2)),
+            share(did_fall[:, 1] < level),
+            share([effects.significant.any() for effects in quiet]),
+            share(did_null.min(1) < level),
+            *(share(covers(pd.concat(quiet).query(f"measure == '{m}'"), 0)) for m in ("p", "mix")),
+            share(np.concatenate([covers(effects, FALL) for effects in fallen])),
+        ])  # fmt: skip
+    found, alarms = ["found", "by the oracle", "by DiD"], ["false alarms", "of DiD"]
+    print_table(["case", *found, *alarms, "`p` covers 0", "`mix` does", "both cover −35%"], rows)
 
 
-def full_bands(seeds, shared):
-    head("`resample`, J = 39", "runs", "model", "bands cover")
-    samples = map(Planted(shared, "null"), seeds(100))
-    _band_rows("full-size `null`", [bands_covered(s, (s.event,), 39) for s in samples])
+def totals(given):
+    """`rows`, where messages are dropped."""
+    rows = []
+    for case, effect in (
+        ("shutdown", -1),
+        ("shutdown", -0.5),
+        ("fewer-messages", -0.5),
+        ("fewer-messages", -0.2),
+    ):
+        found = pd.concat(
+            planted_event(given, case, seed, effect)[0].query("measure == 'rows'")
+            for seed in given.seeds
+        )
+        weeks = (found.until - found.event).dt.days.median() / 7
+        rows.append(
+            [case, f"{effect:.0%}", share(found.significant), f"{found.relative.mean():.1%}", weeks]
+        )
+    print_table(["case", "truth", "found", "mean estimate", "median weeks judged"], rows)
 
 
-def _band_rows(name, shares):
-    for model in shares[0]:
-        row(name, len(shares), model, np.mean([share[model] for share in shares]))
+def false_alarms(given):
+    rows = []
+    for name, case in NO_EVENT.items():
+        season, alarms, covered, dated = "7" if case.weekend < 1 else None, [], [], []
+        for sample in map(case, given.seeds):
+            options = {"labels": None if given.fitted else sample.labels, "season": season}
+            effects = impact(sample.edges, at=sample.at, **options).effects.to_pandas()
+            alarms.append(effects.significant.any())
+            covered += covers(effects.query("status == 'ok' and measure in ('p', 'mix')"), 0)
+            dated.append(len(changes(sample.edges, **options).tables["changes"]) > 0)
+        rows.append([name, share(alarms), share(covered), share(dated)])
+    print_table(["no event", "`impact` finds something", "intervals cover", "`changes` does"], rows)
 
 
-def enron(_, shared):
-    """Every week from the 12th to the 62nd as a false date, on the weeks before the resignation."""
-    folder, reading = (
-        shared / "data/enron",
-        ReadOptions(window="1w", start="2000-04-21", end="2001-08-10"),
-    )
-    network, _ = read_network([folder / "edges.parquet"], reading)
-    given = Sample(network, read_labels(folder / "truth.parquet", network).grouping, 0)
-    head("Enron, false dates", "weeks judged", "tests", "p < 0.05", "significant", "dates with any")
-    for name, sample in (("job titles", given), ("fitted, K = 7", given.fitted())):
-        for horizon in (6, None):
-            dates = range(locate(network.timeline, "2000-07-07"), network.T - 5)
-            runs = [verdicts_of(sample._replace(event=t), horizon=horizon) for t in dates]
-            pairs = [(v.survey.series.measure == PAIR) & (v.status == OK) for v in runs]
-            p, adjusted = np.hstack(
-                [[v.p_value[s], v.p_adjusted[s]] for v, s in zip(runs, pairs, strict=True)]
+def shapes(given):
+    """Gradual falls and waves of moves."""
+    cases = {
+        "ties in one group fall 30% at once": (
+            Case(K=4, inside=0.7, survival=0.5),
+            "p mix",
+            "rate mix",
+        ),
+        "they fall gradually, to 50%": (
+            Case(K=4, inside=0.5, survival=0.5, gradual=True),
+            "p mix",
+            "rate mix",
+        ),
+        "20% move at once, and 2% at other steps": (
+            Case(200, 4, switch=0.02, moved=0.2),
+            "switch_rate",
+            "switch_rate",
+        ),
+        "the volume halves: moves are flagged": (
+            Case(200, 4, switch=0.02, volume=0.5),
+            "switch_rate",
+            "switch_rate",
+        ),
+    }
+    rows = []
+    for name, (case, measures, kinds) in cases.items():
+        found = []
+        for sample in map(case, given.seeds):
+            labels = None if given.fitted else sample.labels
+            effects = impact(sample.edges, at=sample.at, labels=labels).effects.to_pandas()
+            dated = changes(sample.edges, labels=labels).tables["changes"].to_pandas()
+            found.append(
+                [
+                    effects.significant[effects.measure.isin(measures.split())].any(),
+                    dated.kind.isin(kinds.split()).any(),
+                ]
             )
-            alarms = np.mean([verdicts.significant.any() for verdicts in runs])
-            row(name, horizon or "all", len(p), np.mean(p < 0.05), np.mean(adjusted < 0.05), alarms)
+        rows.append([name, *map(share, np.transpose(found))])
+    print_table(["event", "`impact` finds it", "`changes` does"], rows)
+
+
+def paper(given):
+    """The paper's events, on 8,000 nodes with fitted labels."""
+    planted, rows = tool(given.shared, "planted"), []
+    for case in given.cases or ("jump", "drift", "volume", "null"):
+        found = []
+        for seed in given.seeds:
+            with tempfile.TemporaryDirectory() as folder:
+                planted.write(planted.CASES[case], Path(folder), seed)
+                effects = impact(
+                    f"{folder}/edges.parquet", K=2, at=planted.EVENT_STEP
+                ).effects.to_pandas()
+            rates = effects.query("measure == 'p'")
+            inside = rates.block_from == rates.block_to
+            found.append(
+                [
+                    rates.significant[inside].all(),
+                    rates.significant[~inside].any(),
+                    effects.significant.any(),
+                ]
+            )
+        rows.append([case, *map(share, np.transpose(found))])
+    print_table(
+        ["case", "both inside rates flagged", "the rate between flagged", "anything flagged"], rows
+    )
+
+
+def real(given):
+    """Every few windows is a false date, judged to the end of the data."""
+    data, rows = given.shared / "data", []
+    logs = {
+        "Enron, by job title": (
+            "enron/edges.parquet",
+            "enron/truth.parquet",
+            "1w",
+            "2000-01-03",
+            "2001-08-13",
+        ),
+        "Enron": ("enron/edges.parquet", None, "1w", "2000-01-03", "2001-08-13"),
+        "CollegeMsg": ("collegemsg/CollegeMsg.txt.gz", None, "1w", None, None),
+        "CollegeMsg, by day": ("collegemsg/CollegeMsg.txt.gz", None, "1d", None, None),
+        "MathOverflow": ("mathoverflow/sx-mathoverflow.txt.gz", None, "1mo", None, None),
+    }
+    for name, (path, labels, window, start, end) in logs.items():
+        reading = {"window": window, "start": start, "end": end}
+        groups = fit_dpl(data / path, **reading)
+        times = groups.tables["snapshots"]["time"].to_pylist()[10:-2]
+        dates, row = times[:: -(-len(times) // given.runs)], [name]
+        for horizon in (None, 4):
+            runs = (
+                impact(
+                    data / path,
+                    labels=data / labels if labels else groups,
+                    at=at,
+                    horizon=horizon,
+                    **reading,
+                )
+                for at in dates
+            )
+            row.append(share([run.info["significant"] > 0 for run in runs]))
+        rows.append([*row, len(dates)])
+    print_table(["false dates", "report anything", "with `--horizon 4`", "dates"], rows)
+
+
+def bands(given):
+    """The share of true rates inside `resample`'s bands."""
+    cases = {"a fall of 40%": Case(inside=0.6)} | {
+        name: NO_EVENT[name]
+        for name in ("two groups", "small counts", "ties that persist", "shared swings, lasting")
+    }
+    rows = []
+    for name, case in cases.items():
+        inside = {"impact": [], "counterfactual": [], "fitted": []}
+        for sample in map(case, given.seeds):
+            for at in (sample.at, None):
+                table = (
+                    resample(sample.edges, labels=sample.labels, at=at).tables["bands"].to_pandas()
+                )
+                for model, band in table.groupby("model"):
+                    rates = sample.counterfactual if model == "counterfactual" else sample.p
+                    truth = rates[band.time - 1, band.block_from, band.block_to]
+                    inside[model].append(((band.p_lower <= truth) & (truth <= band.p_upper)).mean())
+        rows.append([name, *map(share, inside.values())])
+    print_table(["case", "impact model", "counterfactual", "without `--at`"], rows)
+
+
+def lifecycle(given):
+    """Two groups each are born, end, split and merge at the times 4, 8, 12 and 16."""
+    shapes, rows = tool(given.shared, "planted_shapes"), []
+    for seed in given.seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            shapes.write(shapes.lifecycle(np.random.default_rng(seed)), Path(folder))
+            labels = None if given.fitted else f"{folder}/truth.parquet"
+            found = changes(f"{folder}/edges.parquet", labels=labels).tables["changes"].to_pandas()
+        groups = found[found.kind.isin(["birth", "end", "split", "merge"])]
+        nearest = (groups.time / 4).round().clip(1, 4) * 4
+        right = (
+            groups[(groups.time - nearest).abs() <= 1]
+            .groupby(["kind", nearest])
+            .size()
+            .clip(upper=2)
+            .sum()
+        )
+        rows.append([seed, right, len(groups) - right, len(found) - len(groups)])
+    print_table(["seed", "of 32 dated", "false", "shifts in rates or moves"], rows)
 
 
 SECTIONS = {
     section.__name__.replace("_", "-"): section
-    for section in (
-        false_alarms, fitted_false_alarms, coverage, full_null, power, moves, lineage, bands,
-        full_bands, enron,
-    )
-}  # fmt: skip
+    for section in (events, totals, false_alarms, shapes, paper, real, bands, lifecycle)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="+", choices=SECTIONS)
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--fitted", action="store_true", help="fit the labels, with K not given")
+    parser.add_argument("--cases", nargs="+", help="only these, in `events` and `paper`")
+    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
+    given = parser.parse_args()
+    given.seeds = range(given.first_seed, given.first_seed + given.runs)
+    for section in given.sections:
+        SECTIONS[section](given)
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--share", type=float, default=1, help="of the usual number of runs")
-    parser.add_argument("--first-seed", type=int, default=20_000)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    args = parser.parse_args()
-    for section in args.sections or SECTIONS:
-        SECTIONS[section](
-            lambda runs: range(args.first_seed, args.first_seed + max(round(runs * args.share), 1)),
-            args.shared,
-        )
+    main()

@@ -1,138 +1,94 @@
-"""Networks with known answers, for the calibration of `impact`, `resample` and `changes`."""
+"""Small logs with known rates, for the tests and the calibration of `impact` and its kin."""
 
-import importlib.util
-import tempfile
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
-from dynsbm_cli.blocks.simulate import draw_ties
-from dynsbm_cli.evaluate.matching import match
-from dynsbm_cli.network.build import network_of
-from dynsbm_cli.network.grouping import Grouping
-from dynsbm_cli.network.network import Network
-from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.reading.edges import read_network
-from dynsbm_cli.tables.reading.labels import read_labels
-
 
 class Sample(NamedTuple):
-    network: Network
-    grouping: Grouping
-    event: int
-    p: np.ndarray | None = None  # T × K × K: the true rates
-    counterfactual: np.ndarray | None = None
-
-    def fitted(self, K=None):
-        """The same with fitted labels, numbered as the true ones are where they can be."""
-        K = K or self.grouping.K
-        labels = fit_blocks(self.network, FitOptions(K)).labels
-        cells = labels.astype(int) * K + self.grouping.labels % K
-        names = match(np.bincount(cells.ravel(), minlength=K * K).reshape(K, K))
-        grouping = Grouping.of_grid(names[labels].astype(np.int16), pa.array(range(K)), fitted=True)
-        return self._replace(grouping=grouping)
+    edges: pa.Table  # at the times 1, 2, ...
+    labels: pa.Table
+    at: int  # the first time that the event affects
+    p: np.ndarray  # T × K × K: the true rates
+    counterfactual: np.ndarray
 
 
 @dataclass(frozen=True)
 class Case:
-    """Equal blocks whose log rates wander by 0.005 a step."""
+    """Equal groups, numbered by node modulo K."""
 
-    nodes: int = 300
+    nodes: int = 120
     K: int = 2
     before: int = 19
     after: int = 11
-    degree: float = 16.0
+    degree: float = 12.0
     contrast: float = 8.0
-    survival: float = 0.0
-    switch: float = 0.0
-    swings: float = 0.0  # the sd of a shock to all blocks
-    memory: float = 0.0  # the share of that shock which is left a step later
+    survival: float = 0.0  # the chance that a tie, or its absence, is kept as it was
+    switch: float = 0.0  # the share of nodes that move at each step
+    swings: float = 0.0  # the sd of a shock to all pairs
+    own_swings: float = 0.0  # and of one to each pair alone
+    memory: float = 0.0  # the share of those shocks which is left a step later
     trend: float = 0.0  # linear growth, as a share of the first rate
     weekend: float = 1.0
     volume: float = 1.0  # from the event on, every rate is multiplied by this
-    inside: float = 1.0  # and the rate inside block 0 by this
+    inside: float = 1.0  # and the rate inside group 0 by this
+    gradual: bool = False  # which they reach only in the last step
     moved: float = 0.0  # the share of nodes that the event moves
-    lineage: str = ""  # what happens to the last block at the event
     directed: bool = False
 
     def __call__(self, seed):
         rng, T = np.random.default_rng(seed), self.before + self.after
-        labels = self._labels(rng, T)
-        without = self._rates(rng, T)
+        labels, without = self._labels(rng, T), self._rates(rng, T)
+        factor = np.full((self.K, self.K), self.volume)
+        factor[0, 0] *= self.inside
+        reached = np.arange(1, self.after + 1) / self.after if self.gradual else np.ones(self.after)
         rates = without.copy()
-        rates[self.before :] *= self.volume
-        rates[self.before :, 0, 0] *= self.inside
-        theta = np.ones(labels.shape)
-        if self.lineage in ("birth", "end"):
-            absent = (np.arange(T) < self.before) == (self.lineage == "birth")
-            theta[absent[:, None] & (labels == self.K - 1)] = 0
-        ties = draw_ties(labels, theta, rates, self.survival, rng, self.directed)
-        network = network_of(ties, self.nodes, T, self.directed)
-        grouping = Grouping.of_grid(labels, pa.array(range(self.K)), fitted=False)
-        return Sample(network, grouping, self.before, self._density(rates), self._density(without))
+        rates[self.before :] *= 1 + reached[:, None, None] * (factor - 1)
 
-    def _density(self, rates):
-        """A fresh draw that lands on a surviving tie adds nothing, so lasting ties are fewer."""
-        p = -np.expm1(-rates)
-        for t in range(1, len(p)):
-            survival = np.minimum(self.survival, rates[t] / rates[t - 1])
-            p[t] = 1 - (1 - survival * p[t - 1]) * np.exp(survival * rates[t - 1] - rates[t])
-        return p
+        others = ~np.eye(self.nodes, dtype=bool)
+        i, j = np.nonzero(others if self.directed else np.triu(others))
+        luck, ties = rng.random(len(i)), []
+        for t in range(T):
+            luck = np.where(rng.random(len(i)) < self.survival, luck, rng.random(len(i)))
+            tied = np.flatnonzero(luck < rates[t, labels[t, i], labels[t, j]])
+            ties.append([i[tied], j[tied], np.full(len(tied), t + 1)])
+        edges = pa.table(list(np.hstack(ties)), ["source", "target", "time"])
+        time, node = np.indices(labels.shape).reshape(2, -1)
+        truth = pa.table({"node": node, "time": time + 1, "label": labels.ravel()})
+        return Sample(edges, truth, self.before + 1, rates.clip(max=1), without.clip(max=1))
 
     def _labels(self, rng, T):
-        labels = np.tile(np.arange(self.nodes, dtype=np.int16) % self.K, (T, 1))
+        labels = np.tile(np.arange(self.nodes) % self.K, (T, 1))
         for t in range(1, T):
             moves = rng.random(self.nodes) < self.switch + self.moved * (t == self.before)
             labels[t] = (labels[t - 1] + moves * rng.integers(1, self.K, self.nodes)) % self.K
-        if self.lineage in ("split", "merge"):
-            joined = (np.arange(T) < self.before) == (self.lineage == "split")
-            labels[joined[:, None] & (labels == self.K - 1)] = 0
         return labels
 
     def _rates(self, rng, T):
-        shape = 1 + (self.contrast - 1) * np.eye(self.K)
-        walk = np.triu(rng.normal(0, 0.005, (T, self.K, self.K)).cumsum(0))
-        shocks, days = rng.normal(0, self.swings, T), np.arange(T)
+        shape, days = 1 + (self.contrast - 1) * np.eye(self.K), np.arange(T)
+        own = np.triu(rng.normal(0, self.own_swings, (T, self.K, self.K)))
+        shocks = rng.normal(0, self.swings, (T, 1, 1)) + own + np.triu(own, 1).mT
         for t in range(1, T):
             shocks[t] += self.memory * shocks[t - 1]
-        shared = np.exp(shocks) * (1 + self.trend * days) * np.where(days % 7 > 4, self.weekend, 1)
-        rates = shape * np.exp(walk + np.triu(walk, 1).transpose(0, 2, 1)) * shared[:, None, None]
+        calendar = (1 + self.trend * days) * np.where(days % 7 > 4, self.weekend, 1)
+        rates = shape * np.exp(shocks) * calendar[:, None, None]
         return rates * self.degree / self.nodes / shape.mean()
 
 
-@dataclass(frozen=True)
-class Planted:
-    """A case of the shared folder's planted.py, read from its files."""
-
-    shared: Path
-    name: str
-    nodes: int = 8000
-
-    def __call__(self, seed):
-        spec = importlib.util.spec_from_file_location("planted", self.shared / "tools/planted.py")
-        spec.loader.exec_module(planted := importlib.util.module_from_spec(spec))
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            planted.write(replace(planted.CASES[self.name], nodes=self.nodes), folder, seed)
-            network, _ = read_network([folder / "edges.parquet"], ReadOptions())
-            truth = (np.load(folder / f"{rates}.npy") for rates in ("p", "counterfactual"))
-            grouping = read_labels(folder / "truth.parquet", network).grouping
-            return Sample(network, grouping, planted.EVENT_STEP - 1, *truth)
-
-
 NO_EVENT = {
-    "K = 10": Case(nodes=500, K=10),
+    "two groups": Case(),
+    "K = 10": Case(nodes=300, K=10),
     "small counts": Case(nodes=60, K=4, degree=1),
     "ties that persist": Case(survival=0.8),
+    "few ties that hardly change": Case(nodes=60, K=4, degree=2, survival=0.97),
     "shared swings, passing": Case(K=4, swings=0.15),
-    "shared swings, fading": Case(K=4, swings=0.1, memory=0.7),
     "shared swings, lasting": Case(K=4, swings=0.05, memory=1),
+    "each pair's own swings, fading": Case(K=4, own_swings=0.15, memory=0.7),
+    "each pair's own swings, lasting": Case(K=4, own_swings=0.05, memory=1),
     "steady trend of 1%": Case(trend=0.01),
-    "steady trend of 10%": Case(trend=0.1, degree=8),
+    "steady trend of 10%": Case(trend=0.1, degree=6),
     "weekend cycle": Case(weekend=0.3),
     "8 snapshots before": Case(before=8),
     "8 before, ties persist, swings": Case(K=4, before=8, survival=0.8, swings=0.05, memory=0.7),

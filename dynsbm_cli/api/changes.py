@@ -3,17 +3,12 @@ from typing import Unpack
 from dynsbm_cli.api import questions as ask
 from dynsbm_cli.api.command import command
 from dynsbm_cli.api.job import Job
-from dynsbm_cli.api.options import (
-    BlockCount,
-    EdgeKeywords,
-    Edges,
-    Labels,
-)
+from dynsbm_cli.api.options import BlockCount, EdgeKeywords, Edges, Labels
 from dynsbm_cli.tables.run import Run
-lazy from dynsbm_cli.impact.changes import find_changes
-lazy from dynsbm_cli.impact.plan import Question
-lazy from dynsbm_cli.report.impact_words import Narrator
-lazy from dynsbm_cli.tables.results.impact import changes_table, context_tables
+lazy from dynsbm_cli.blocks.paths.pairs import count_pairs
+lazy from dynsbm_cli.changes.find import ChangeOptions, find_changes
+lazy from dynsbm_cli.report.change_words import describe_changes
+lazy from dynsbm_cli.tables.results.changes import changes_table
 
 
 @command
@@ -25,6 +20,8 @@ def changes(
     labels: Labels = None,
     alpha: ask.Alpha = 0.05,
     season: ask.Season = None,
+    exclude: ask.Excluded = None,
+    controls: ask.ControlSeries = None,
     **_: Unpack[EdgeKeywords],
 ) -> Run:
     """Find when rates shifted, and when groups were born, ended, split or merged.
@@ -32,17 +29,19 @@ def changes(
     Example: dynsbm changes edges.csv --K 4 --window 1w
     """
     network = job.read(edges)
-    plan = ask.plan_for(network, Question(alpha=alpha), season)
+    timeline = network.timeline
+    background = ask.background_of(timeline, season, exclude, controls)
     grouping = job.grouping(network, K, labels)
     with job.timed("changes"):
-        found = find_changes(network, grouping, plan)
+        counts = count_pairs(network, grouping)
+        options = ChangeOptions(alpha, background, fitted=grouping.fitted)
+        found = find_changes(counts, timeline, options, network.tie_counts.sum())
 
-    findings = Narrator(network, grouping, plan).changes(found)
-    info = ask.describe_plan(network, plan) | {
+    context, subjects = ask.context(job, network, grouping, counts)
+    findings = describe_changes(found, timeline, subjects)
+    info = ask.settings(timeline, found.calendar, alpha) | {
         "changes": len(found.found),
         "findings": findings,
     }
-    tables = {"changes": changes_table(network, grouping, found)}
-    return job.finish(
-        tables | context_tables(network, found.survey, job.fit), info, summary=findings
-    )
+    tables = {"changes": changes_table(timeline.times, grouping.names, found.found)}
+    return job.finish(tables | context, info, summary=findings)

@@ -1,103 +1,119 @@
-"""Which snapshots each event is judged on, and which its counterfactual learns from."""
+"""Which periods each event is judged on, and which its counterfactual learns from."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.impact.design import Design, Model, choose_season, cycle_columns, design_for
-from dynsbm_cli.network.network import Network
+from dynsbm_cli.blocks.structural.calendar import SHORTEST_PAST, Background, Calendar
+from dynsbm_cli.blocks.structural.design import Shift
+from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
 
-SHORTEST_PAST = 6  # snapshots
+type Held = Literal["before", "after", "current"]
+
+_WHOLE_SHARE = 0.8  # of a series' error rate; its other spans share the rest
+_GROWTH = 1.3  # from the length of one passing span to the next
 
 
-@dataclass(frozen=True)
-class Question:
-    events: tuple[int, ...] = ()  # the first snapshot that each affects, rising
-    model: Model = "both"
-    season: float | None = None  # in windows; 0 for none, None for the default
+class Question(NamedTuple):
+    events: tuple[int, ...] = ()  # the first window that each affects, rising
+    background: Background = Background()
+    shift: Shift = "both"
     skip: float = 0  # windows left out from each event on
     horizon: float | None = None  # windows from each event to the end of the period judged
+    membership: Held = "current"
     alpha: float = 0.05
-    draws: int = 2000
+    draws: int | None = None  # for bands; None computes them
     seed: int = 0
-    shortest_past: int = SHORTEST_PAST  # bands that forecast nothing need less
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One event. The masks are over all snapshots."""
+@dataclass(frozen=True, eq=False)
+class Event:
+    """Masks are over the calendar's periods."""
 
-    first: int
+    window: int
     before: np.ndarray
-    after: np.ndarray
-    design: Design  # of its counterfactual
+    spans: np.ndarray  # spans × periods: the whole time judged, then parts of it
+    breaks: list[int]  # earlier events, and the ends of their horizons
+
+    @property
+    def after(self) -> np.ndarray:
+        return self.spans[0]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each span's part of a series' error rate."""
+        parts = len(self.spans) - 1
+        return (
+            np.array([_WHOLE_SHARE, *[(1 - _WHOLE_SHARE) / parts] * parts]) if parts else np.ones(1)
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     question: Question
-    windows: np.ndarray
-    usable: np.ndarray  # neither partial nor skipped
-    season: float
-    cycle: np.ndarray
+    calendar: Calendar
 
     @property
-    def trials(self) -> list[Trial]:
-        return [self._trial(*ends) for ends in zip(self.question.events, self._stops, strict=True)]
+    def events(self) -> list[Event]:
+        return list(map(self._event, self.question.events, self._stops, strict=True))
 
     @property
-    def design(self) -> Design:
-        """Of the impact model, or with no events the fitted one."""
-        return self._design(self.usable, self.question.model)
+    def breaks(self) -> list[int]:
+        return sorted({*self.question.events, *self._stops})
 
     @property
-    def placebo(self) -> Trial | None:
+    def placebo(self) -> Event | None:
         """A false event in the last third of the time before the first, if that is long enough."""
-        trial = self.trials[0]
-        past = np.flatnonzero(trial.before)
+        event, cycles = self.events[0], self.calendar.cycles
+        past = self.calendar.windows[event.before]
         ready = past[SHORTEST_PAST:]
-        ready = ready[self.windows[ready] - self.windows[past[0]] >= 1.5 * self.season]
-        judged = min(trial.after.sum(), len(past) // 3, len(ready))
-        return self._trial(int(past[-judged]), trial.first) if judged else None
+        ready = ready[ready - past[0] >= 1.5 * max(cycles, default=0)]
+        judged = min(event.after.sum(), len(past) // 3, len(ready))
+        return self._event(int(past[-judged]), event.window) if judged else None
+
+    def bounds(self, event: Event) -> tuple[np.ndarray, np.ndarray]:
+        """The first window of each span, and the window after its last."""
+        windows = self.calendar.windows
+        return windows[event.spans.argmax(1)], windows[::-1][event.spans[:, ::-1].argmax(1)] + 1
 
     @property
     def _stops(self) -> list[int]:
-        """The snapshot after each period judged."""
-        events, reach = list(self.question.events), self.question.horizon or np.inf
-        horizons = np.searchsorted(self.windows, self.windows[events] + reach)
-        return np.minimum(horizons, [*events[1:], len(self.windows)]).tolist()
+        """The window after each period judged."""
+        events = np.array(self.question.events)
+        following = np.append(events, self.calendar.windows[-1] + 1)[1:]
+        horizons = np.ceil(events + (self.question.horizon or np.inf) - 1e-9)
+        return np.minimum(horizons, following).astype(int).tolist()
 
-    def _trial(self, first: int, stop: int) -> Trial:
-        early, late = (self.usable & (np.arange(len(self.windows)) < end) for end in (first, stop))
-        return Trial(first, early, late & ~early, self._design(early, "both"))
+    def _event(self, window: int, stop: int) -> Event:
+        windows, usable = self.calendar.windows, self.calendar.usable
+        after = usable & (window <= windows) & (windows < stop)
+        spans, rank, count = [after], np.cumsum(after), after.sum()
+        if self.question.horizon is None and count > 1:
+            # Passing effects show in the first periods, and a gradual one in the last half.
+            lengths = np.unique(np.round(_GROWTH ** np.arange(np.log(count) / np.log(_GROWTH))))
+            spans += [after & (rank <= length) for length in lengths[lengths < count]]
+            spans.append(after & (rank > count // 2))
+        breaks = [start for start in self.breaks if start < window]
+        return Event(window, usable & (windows < window), np.array(spans), breaks)
 
-    def _design(self, seen: np.ndarray, model: Model) -> Design:
-        """Every event among the snapshots `seen` is a break, and so is the end of its horizon."""
-        breaks = [t for t in sorted({*self.question.events, *self._stops}) if seen[t:].any()]
-        return design_for(self.windows, seen, self.cycle, breaks, model)
 
-
-def make_plan(network: Network, question: Question) -> Plan:
+def make_plan(timeline: Timeline, question: Question) -> Plan:
     """Raises unless the data can answer the question."""
-    timeline, events = network.timeline, question.events
-    windows, usable = timeline.windows, timeline.testable.copy()
-    for first in events:
-        usable &= (windows < windows[first]) | (windows >= windows[first] + question.skip)
-    past = usable & (np.arange(network.T) < min(events, default=network.T))
-    if past.sum() < question.shortest_past:
-        when = f"come before {timeline.name(events[0])}" if events else "are in the data"
-        raise InputError(
-            f"Too few whole snapshots {when}: {past.sum()}, where a trend and its noise need "
-            f"{question.shortest_past}; give a longer history or a narrower --window."
-        )
-    season = choose_season(timeline, past, question.season)
-    cycle = cycle_columns(windows, season, network.tie_counts * past)
-    plan = Plan(question, windows, usable, season, cycle)
-    for trial in plan.trials:
-        if not trial.after.any():
+    events = question.events
+    first, fewest = (events[0], SHORTEST_PAST) if events else (None, 1)
+    calendar = Calendar.of(timeline, question.background, first, fewest)
+    for window in events:
+        since = calendar.windows - window
+        calendar = calendar.without((since >= 0) & (since < question.skip))
+    plan = Plan(question, calendar)
+    for event in plan.events:
+        if not event.after.any():
+            lacking = "give --controls for that time, " if question.background.controls else ""
             raise InputError(
-                f"No whole snapshot is left to judge the event at {timeline.name(trial.first)} on; "
-                "shorten --skip, lengthen --horizon, or wait for more data."
+                f"No whole snapshot is left to judge the event at "
+                f"{timeline.window_name(event.window)} on; {lacking}shorten --skip or --exclude, "
+                "lengthen --horizon, or wait for more data."
             )
     return plan

@@ -1,127 +1,124 @@
-"""One event's verdict on every series: which can be tested, and what the tests say."""
+"""All the tests of one event, under one error rate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import xlogy
 
-from dynsbm_cli.impact.effects import compare
-from dynsbm_cli.impact.family import adjust
-from dynsbm_cli.impact.fitted import Paths
-from dynsbm_cli.impact.plan import Question, Trial
-from dynsbm_cli.impact.series import PAIR, SWITCH_RATE, VOLUME, Series, Survey, volume_doubt
-from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.blocks.structural.series import ratio
+from dynsbm_cli.impact.family import CONSTANT, STATUSES, Tests
+from dynsbm_cli.impact.measures import ACTIVE, MIX, OUTSIDE_SHARE, RATE, ROWS, SWITCH_RATE, VOLUME
+from dynsbm_cli.impact.plan import Event
+from dynsbm_cli.impact.predictive import Predictive
 
-OK, AT_EVENT, CONSTANT, LABELS_ONLY = "ok", "at_event", "constant", "labels_only"
-TOO_FEW_TIES, TOO_FEW_MOVES = "too_few_ties", "too_few_moves"
-NO_PAIRS, TOO_SHORT = "no_pairs", "too_short"
+# Each measure's part of the error rate. `mix` is the sharpest test, and has the most series.
+SHARES = {
+    RATE: 0.2,
+    VOLUME: 0.04,
+    ACTIVE: 0.02,
+    SWITCH_RATE: 0.04,
+    ROWS: 0.08,
+    OUTSIDE_SHARE: 0.02,
+    MIX: 0.6,
+}
+MEASURES = tuple(SHARES)
 
-_UNSEEN_STEP, _UNSEEN_MOST = 0.1, 2.0  # variances of a walk that too few ties would hide
-_FEWEST_SEEN = 4  # snapshots before the event, for any one series
-_SUDDEN = (1, 3)  # the snapshots in which people may have moved at an event
+_NAMED_SHARE = 0.8  # for the pairs that were named in advance
+_WHOLE_PREFERRED = 1.25  # a part of the time is reported only if it fits this much better
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdicts:
-    """Arrays have one value for each series, NaN where it was not tested."""
+    """A row for each measure and pair, with NaN where it was not tested. Bounds are 2 × rows."""
 
-    trial: Trial
-    survey: Survey
-    paths: Paths  # of the counterfactual
-    status: np.ndarray
+    event: Event
+    measure: np.ndarray  # a position in MEASURES
+    pair: np.ndarray  # in the pair counts; -1 for a total
+    status: np.ndarray  # a position in STATUSES
+    span: np.ndarray  # the one of the event's that the row judges
     observed: np.ndarray
     counterfactual: np.ndarray
-    effect_bounds: np.ndarray  # 2 × series
-    relative_bounds: np.ndarray  # 2 × series
+    effect_bounds: np.ndarray
+    relative: np.ndarray  # NaN also where there was nothing before the event
+    relative_bounds: np.ndarray
     p_value: np.ndarray
     p_adjusted: np.ndarray
+    detectable: np.ndarray  # the smallest lasting fall that would have been found
     significant: np.ndarray
 
-    @property
-    def relative(self) -> np.ndarray:
-        ratio = self.observed / np.maximum(self.counterfactual, 1e-300)
-        return np.where(self.status == CONSTANT, 0, ratio - 1)
 
-    @property
-    def headcount(self) -> np.ndarray:
-        """K: the relative change in each block's active members, from just before the event."""
-        active = self.survey.blocks.active
-        after = active[self.trial.after]
-        before = active[self.trial.before][-max(len(after), 7) :].mean(0)
-        return after.mean(0) / np.where(before > 0, before, np.nan) - 1
+def judge(
+    event: Event, family: list[Tests], named: np.ndarray, alpha: float, events: int
+) -> Verdicts:
+    """`alpha` is shared among this many `events`. `named` are pairs."""
+    sizes = [len(tests.pair) for tests in family]
+    measure = np.repeat([MEASURES.index(tests.measure) for tests in family], sizes)
+    unit = np.repeat([tests.unit for tests in family], sizes)
+    pair, status, observed = (np.concatenate([tests[at] for tests in family]) for at in (1, 2, 3))
+    tested = np.flatnonzero(status == 0)
+    spans = Predictive.joined([tests.predictive for tests in family])
 
+    weights = _weights(measure[tested], np.isin(pair[tested], named))
+    p_values = spans.p_value()
+    adjusted = np.minimum(events * holm(p_values / event.shares, weights), 1)
+    span = _best_span(spans, adjusted <= alpha)
+    chosen = np.arange(len(tested)), span
+    row = spans.take(*chosen)
+    factor, bounds = ratio(row.observed, row.expected), row.factor_bounds(alpha)
+    scale = unit[tested] / row.exposure
+    # The counterfactual moves against the factor, as far as the doubt is the forecast's.
+    moved = ratio(np.maximum(factor, bounds[1] / 2 * (factor == 0)), bounds) ** (
+        1 - row.noise / row.variance
+    )
+    effect_bounds = (bounds - 1) * row.expected * np.where(bounds > 0, moved, 1) * scale
+    from_nothing = np.where(row.past > 0, 0, np.nan)
+    constant = np.where(status == STATUSES.index(CONSTANT), 1, np.nan)
+    order = np.lexsort((pair, measure))
 
-def judge(survey: Survey, trial: Trial, question: Question, families: int = 1) -> Verdicts:
-    """Alpha is shared out among `families` events."""
-    before, after = _periods(survey, trial)
-    status, doubt = _status(before, after), _doubt(before, after, survey.grouping.fitted)
+    def rows(values: np.ndarray, untested: np.ndarray) -> np.ndarray:
+        full = np.tile(untested, (*values.shape[:-1], 1))
+        full[..., tested] = values
+        return full[..., order]
 
-    counterfactual, p_value, p_adjusted = np.full((3, len(status)), np.nan)
-    effect, relative = np.full((2, 2, len(status)), np.nan)
-    surprises, lots = np.zeros((trial.first, len(status))), []
-    for lot in before.parts(~np.isin(status, [NO_PAIRS, TOO_SHORT])):
-        found = compare(before.take(lot), after.take(lot), trial.design, question.alpha, doubt[lot])
-        counterfactual[lot], p_value[lot] = found.counterfactual, found.p_value
-        effect[:, lot], relative[:, lot] = found.effect_bounds, found.relative_bounds
-        surprises[: len(found.posterior.surprises), lot] = found.posterior.surprises
-        lots.append((lot, found.posterior))
-
-    tested, constant = status == OK, status == CONSTANT
-    rng = generator(question.seed, "family", trial.first)
-    adjusted = adjust(p_value[tested], surprises[:, tested], question.draws, rng)
-    p_adjusted[tested] = np.minimum(families * adjusted, 1)
-    if survey.frozen and not (p_adjusted[before.measure == PAIR] < question.alpha).any():
-        status[tested & (before.measure == SWITCH_RATE)] = LABELS_ONLY
-    for values in (counterfactual, effect, relative, p_value, p_adjusted):
-        values[..., status != OK] = np.nan
-    counterfactual[constant], p_value[constant], p_adjusted[constant] = after.rate[constant], 1, 1
-    effect[:, constant] = relative[:, constant] = 0
-
-    significant, count = p_adjusted < question.alpha, len(survey.series)
-    status[count:] = AT_EVENT
-    # Of the switch rate's periods, the first that is significant is shown, or else the whole one.
-    shown = np.append(np.arange(count - 1), count - 1 + significant[count - 1 :].argmax())
-    results = status, after.rate, counterfactual, effect, relative, p_value, p_adjusted, significant
-    paths = Paths(len(trial.before), before.ceiling, lots)
-    return Verdicts(trial, survey, paths, *(values[..., shown] for values in results))
-
-
-def _periods(survey: Survey, trial: Trial) -> tuple[Series, Series]:
-    """The series before and after, and then the switch rate again, judged at the event alone.
-
-    People move once and then stay, which a mean over a long period would dilute.
-    """
-    rest, moves = (survey.series.take(part) for part in (np.s_[:-1], np.s_[-1:]))
-    calm = trial.before.copy()
-    if survey.grouping.fitted:
-        calm[trial.first - 1] = False  # a fit dates some of the event's moves a step early
-    before = rest.during(trial.before) + moves.during(calm)
-    after = survey.series.during(trial.after)
-    for length in _SUDDEN:
-        if length < trial.after.sum():
-            before += moves.during(calm)
-            after += moves.during(trial.after & (trial.after.cumsum() <= length))
-    return before, after
+    p_adjusted = rows(adjusted[chosen], constant)
+    level = alpha / events * weights * event.shares[0]
+    return Verdicts(
+        event, measure[order], pair[order], status[order],
+        span=rows(span, np.zeros(len(pair), int)),
+        observed=rows(row.observed * scale, observed * unit),
+        counterfactual=rows(row.expected * scale, observed * unit * constant),
+        effect_bounds=rows(effect_bounds, constant - 1),
+        relative=rows(factor - 1 + from_nothing, constant - 1),
+        relative_bounds=rows(bounds - 1 + from_nothing, constant - 1),
+        p_value=rows(p_values[chosen], constant),
+        p_adjusted=p_adjusted,
+        detectable=rows(spans.take(np.s_[:], 0).detectable(level), constant * np.nan),
+        significant=p_adjusted <= alpha,
+    )  # fmt: skip
 
 
-def _status(before: Series, after: Series) -> np.ndarray:
-    sums = {name: vars(before)[name] + vars(after)[name] for name in ("counts", "kept", "exposure")}
-    both = replace(before, **sums)
-    pair, seen = both.measure == PAIR, before.seen.sum(0)
-    reasons = {
-        NO_PAIRS: pair & ((seen == 0) | ~after.seen.any(0)),
-        TOO_SHORT: (seen < _FEWEST_SEEN) | ~after.seen.any(0),
-        TOO_FEW_TIES: both.scant & (pair | (both.measure == VOLUME)),
-        CONSTANT: both.constant,
-        TOO_FEW_MOVES: both.scant & (both.measure == SWITCH_RATE),
-    }
-    return np.select(list(reasons.values()), list(reasons), OK)
+def holm(p_values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Holm's weighted adjustment, where each row is rejected by the least of its p-values."""
+    priced = p_values / weights[:, None]
+    order = np.argsort(priced.min(1), kind="stable")
+    adjusted = priced[order] * np.cumsum(weights[order][::-1])[::-1, None]
+    adjusted = np.maximum(adjusted, np.maximum.accumulate(adjusted.min(1))[:, None])
+    return adjusted[np.argsort(order)]
 
 
-def _doubt(before: Series, after: Series, fitted: bool) -> np.ndarray:
-    """Variance of each log ratio that the series' own past cannot show."""
-    volume = before.measure == VOLUME
-    following = volume_doubt(after.rate[volume] / np.maximum(before.rate[volume], 1e-300))
-    snapshots = before.seen.sum(0) + after.seen.sum(0)
-    unseen_walk = np.minimum(_UNSEEN_STEP * snapshots / 3, _UNSEEN_MOST)
-    blurred = fitted & (before.measure == SWITCH_RATE)
-    return following * ((before.scant | blurred) & ~volume) + unseen_walk * before.scant
+def _weights(measure: np.ndarray, named: np.ndarray) -> np.ndarray:
+    """Each test's part of the error rate."""
+    weights = np.empty(len(measure))
+    for chosen, share in ((named, _NAMED_SHARE), (~named, 1 - _NAMED_SHARE)):
+        own = measure[chosen]
+        parts = np.array(list(SHARES.values()))[own] / np.bincount(own)[own]
+        weights[chosen] = share * parts / parts.sum()
+    return weights / weights.sum()
+
+
+def _best_span(spans: Predictive, significant: np.ndarray) -> np.ndarray:
+    """Of the significant spans, that in which a constant effect fits best; or else the whole."""
+    observed, expected = spans.observed, spans.expected
+    deviance = xlogy(observed, ratio(observed, expected)) - observed + expected
+    deviance[:, 0] *= _WHOLE_PREFERRED
+    return np.where(significant, deviance, -1).argmax(1)

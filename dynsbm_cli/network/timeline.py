@@ -1,6 +1,6 @@
 """Windows of time, and which of them are snapshots."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,6 +60,20 @@ class Timeline:
         """The starts of the windows after the last snapshot."""
         grid = self.grid
         return grid.clock.array(grid.start(grid.index(self.ticks[-1:]) + 1 + np.arange(count)))
+
+    def window_name(self, window: int) -> str:
+        """Any window's start, for messages."""
+        return replace(self, windows=np.array([window])).name(0)
+
+    def ends(self, windows: np.ndarray) -> pa.Array:
+        """The time at which each of `windows` is over."""
+        numbers = self.grid.index(replace(self, windows=windows).ticks)
+        return self.grid.clock.array(self.grid.start(numbers + 1))
+
+    def window_of(self, ticks: np.ndarray) -> np.ndarray:
+        """The window that holds each tick: -1 before the first, `len(starts)` after the last."""
+        known = self.grid.index(replace(self, windows=np.arange(len(self.starts))).ticks)
+        return np.searchsorted(np.append(known, known[-1] + 1), self.grid.index(ticks), "right") - 1
 
     def first_from(self, ticks: np.ndarray) -> np.ndarray:
         """The snapshot that holds each tick, or else the next one; T if there is none."""

@@ -1,223 +1,183 @@
-"""What `impact`, `resample` and `changes` found, in plain sentences."""
+"""What `impact` and `resample` found, in plain sentences."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from dynsbm_cli.impact import changes as kinds
+from dynsbm_cli.blocks.paths.pairs import PairCounts
+from dynsbm_cli.blocks.structural.series import ratio
 from dynsbm_cli.impact.assess import Impact
-from dynsbm_cli.impact.changes import Change, Changes
-from dynsbm_cli.impact.plan import Plan
-from dynsbm_cli.impact.resample import Resampled
-from dynsbm_cli.impact.series import ACTIVE, PAIR, SWITCH_RATE, VOLUME, Series
-from dynsbm_cli.impact.verdicts import AT_EVENT, LABELS_ONLY, OK, TOO_FEW_TIES, Verdicts
-from dynsbm_cli.network.grouping import Grouping
-from dynsbm_cli.network.network import Network
+from dynsbm_cli.impact.bands import Bands
+from dynsbm_cli.impact.family import STATUSES, TOO_FEW_TIES
+from dynsbm_cli.impact.measures import MIX, RATE, ROWS
+from dynsbm_cli.impact.plan import Event, Plan
+from dynsbm_cli.impact.verdicts import MEASURES, Verdicts
+from dynsbm_cli.network.timeline import Timeline
+from dynsbm_cli.report.rate_words import Subjects, cycles_allowed, moved, percent, size
 from dynsbm_cli.report.terminal import counted
 
-_MOST_LISTED = 10
-_MOST_DATES = 20
+_MOST_LISTED, _PAIRS_LISTED = 10, 3
 _NOTABLE_HEADCOUNT = 0.1
-_OVERALL = {
-    VOLUME: "the volume of ties",
-    ACTIVE: "the number of active nodes",
-    SWITCH_RATE: "the rate of moves between groups",
-}
 
 
 @dataclass(frozen=True)
 class Narrator:
-    network: Network
-    grouping: Grouping
+    timeline: Timeline
     plan: Plan
+    counts: PairCounts
+    subjects: Subjects
 
-    def impact(self, impact: Impact) -> list[str]:
-        lines = [line for verdicts in impact.verdicts for line in self._event(verdicts)]
-        if impact.survey.frozen:
-            lines.append(
-                f"Block pairs hold everyone in their group from {impact.membership} the event."
-            )
-        return [*lines, *self._cycle(), self._placebo(impact.placebo)]
+    def impact(self, impact: Impact, typed: dict[int, str]) -> list[str]:
+        """`typed` holds each event's time as it was given, by its window."""
+        lines = []
+        for verdicts in impact.verdicts:
+            lines += [
+                self._heading(verdicts, typed[verdicts.event.window]),
+                *self._effects(verdicts),
+            ]
+            lines += self._zeros(verdicts.event) + self._detectable(verdicts, impact.named)
+            if thin := np.count_nonzero(
+                (verdicts.status == STATUSES.index(TOO_FEW_TIES)) & _is(verdicts, RATE)
+            ):
+                lines.append(
+                    f"Not tested, for too few ties: {counted(int(thin), 'pair')} of groups."
+                )
+        if (held := self.plan.question.membership) != "current":
+            lines.append(f"Everyone is held in their group from {held} the event.")
+        return [*lines, *cycles_allowed(self.plan.calendar), self._placebo(impact.placebo)]
 
-    def resampled(self, found: Resampled) -> list[str]:
+    def resampled(self, found: Bands) -> list[str]:
         middle, lower, upper = next(iter(found.bands.values()))
-        margins = ((upper - lower) / middle / 2)[~np.isnan(middle)]
-        typical = f"; a typical one is ±{_percent(np.median(margins))}" if margins.size else ""
+        margins = ratio(upper - lower, 2 * middle)[middle > 0]
+        typical = f"; a typical one is ±{percent(np.median(margins))}" if margins.size else ""
         lines = [
             f"{self._level} bands for the {' and '.join(found.bands)} rates, from "
-            f"{counted(self.plan.question.draws, 'redrawn network')} each{typical}."
+            f"{counted(self.plan.question.draws or 0, 'draw')} each{typical}."
         ]
         if self.plan.question.events:
             lines.append(
                 "Bands are pointwise, and leaving one is no test; `impact` gives the verdict."
             )
-        return lines + self._cycle()
+        return lines + cycles_allowed(self.plan.calendar)
 
-    def changes(self, changes: Changes) -> list[str]:
-        dates: dict[int, list[Change]] = {}
-        for change in sorted(changes.found, key=lambda c: (c.kind == kinds.RATE, c.p_adjusted)):
-            dates.setdefault(change.snapshot, []).append(change)
-        lines = [
-            f"{counted(len(changes.found), 'change')} at {counted(len(dates), 'date')}:"
-            if dates
-            else f"No change was found in {changes.tested:,} series, or in which groups exist."
-        ]
-        clearest = sorted(dates, key=lambda t: min(change.p_adjusted for change in dates[t]))
-        for t in sorted(clearest[:_MOST_DATES]):
-            more = [f"and {len(dates[t]) - 4:,} more"] * (len(dates[t]) > 4)
-            told = [*map(self._change, dates[t][:4]), *more]
-            lines.append(f"At {self.network.timeline.name(t)}: {'; '.join(told)}.")
-        if len(dates) > _MOST_DATES:
-            lines.append("These are the clearest dates; changes.parquet has them all.")
-        return lines + self._cycle()
-
-    def _event(self, verdicts: Verdicts) -> list[str]:
-        trial, found = verdicts.trial, np.flatnonzero(verdicts.significant)
-        tests = int(np.count_nonzero(np.isin(verdicts.status, [OK, AT_EVENT])))
-        outcome = (
-            counted(len(found), "significant effect") if found.size else "no significant effect"
+    def _heading(self, verdicts: Verdicts, typed: str) -> str:
+        event, found = verdicts.event, int(verdicts.significant.sum())
+        first = self.timeline.window_name(self.plan.calendar.windows[event.after][0])
+        outcome = counted(found, "significant effect") if found else "no significant effect"
+        judged = counted(event.after.sum(), "window") + f" from {first}" * (first != typed)
+        ranges = f" Ranges are {self._level} intervals." if found else ""
+        return (
+            f"Event at {typed}: {outcome} in {counted((verdicts.status == 0).sum(), 'test')}, "
+            f"judging {judged} against a forecast from {event.before.sum():,}.{ranges}"
         )
-        lines = [
-            f"Event at {self.network.timeline.name(trial.first)}: {outcome} in "
-            f"{counted(tests, 'test')}, judging {counted(trial.after.sum(), 'snapshot')} against a "
-            f"forecast from {trial.before.sum():,}. Ranges are {self._level} intervals."
-        ]
-        sizes = np.abs(np.log1p(verdicts.relative[found].clip(-0.9999)))
-        found = found[np.argsort(-sizes, kind="stable")]
-        lines += [self._effect(verdicts, s) for s in found[:_MOST_LISTED]]
+
+    def _effects(self, verdicts: Verdicts) -> list[str]:
+        """The totals, then the pairs by size. A mix is told only if its rate is not."""
+        significant = verdicts.significant
+        told = np.isin(verdicts.pair, verdicts.pair[significant & _is(verdicts, RATE)])
+        found = np.flatnonzero(significant & ~(told & _is(verdicts, MIX)))
+        sizes = np.abs(np.log1p(np.nan_to_num(verdicts.relative[found], nan=1e9).clip(-0.9999)))
+        found = found[np.lexsort((-sizes, verdicts.pair[found] >= 0))]
+        lines = [self._effect(verdicts, row) for row in found[:_MOST_LISTED]]
         if len(found) > _MOST_LISTED:
-            lines.append(f"The other {len(found) - _MOST_LISTED:,} are in effects.parquet.")
-        if not found.size:
-            lines += self._not_ruled_out(verdicts)
-        if scant := int(np.count_nonzero(verdicts.status == TOO_FEW_TIES)):
-            lines.append(f"Not tested, for too few ties: {counted(scant, 'block pair')}.")
-        if LABELS_ONLY in verdicts.status:
-            lines.append("Labels change, but no block pair's ties did, so moves are not tested.")
+            lines.append(f"The other {significant.sum() - _MOST_LISTED:,} are in effects.parquet.")
         return lines
 
-    def _effect(self, verdicts: Verdicts, s: int) -> str:
-        series, relative = verdicts.survey.series, verdicts.relative[s]
-        near, far = sorted(np.abs(verdicts.relative_bounds[:, s]))
-        text = f"{self._subject(series, s)} {_moved(relative)} ({_range(near, far, relative)})"
-        if verdicts.status[s] == AT_EVENT:
-            text += " at the event itself"
-        blocks = {series.block_from[s], series.block_to[s]} - {-1}
-        shifts = [
-            f"the active members of {self._name(block)} {_moved(verdicts.headcount[block])}"
-            for block in sorted(blocks)
-            if abs(verdicts.headcount[block]) >= _NOTABLE_HEADCOUNT
-        ]
-        if shifts:
-            text += f", with a change of headcount: {' and '.join(shifts)}"
-        return f"{text[0].upper()}{text[1:]}."
+    def _effect(self, verdicts: Verdicts, row: int) -> str:
+        relative = verdicts.relative[row]
+        text = f"{self._subject(verdicts, row)} {moved(None if np.isnan(relative) else relative)}"
+        if not np.isnan(relative):
+            near, far = (
+                size(bound, relative) for bound in sorted(verdicts.relative_bounds[:, row], key=abs)
+            )
+            text += f" (by at least {near})" if relative == -1 else f" ({near} to {far})"
+        text += " against the rest of the network" * int(_is(verdicts, MIX)[row])
+        if span := verdicts.span[row]:
+            since, until = (ends[span] for ends in self.plan.bounds(verdicts.event))
+            first = verdicts.event.spans[span].argmax() == verdicts.event.after.argmax()
+            length = counted(until - since, "window").removeprefix("1 ")
+            late = f" from {self.timeline.window_name(since)} on"
+            text += f" in the first {length}" if first else late
+        return f"{text[0].upper()}{text[1:]}{self._headcount(verdicts, row)}."
 
-    def _not_ruled_out(self, verdicts: Verdicts) -> list[str]:
-        series, tested = verdicts.survey.series, verdicts.status == OK
-        pairs, volume = (
-            np.flatnonzero(tested & (series.measure == kind)) for kind in (PAIR, VOLUME)
+    def _headcount(self, verdicts: Verdicts, row: int) -> str:
+        """Of the groups of a pair. Those who fall silent for good count as gone."""
+        if (pair := verdicts.pair[row]) < 0:
+            return ""
+        snapshot, sizes = self.plan.calendar.snapshot, self.counts.members.sizes
+        before, after = (
+            snapshot[verdicts.event.before][-1],
+            snapshot[verdicts.event.spans[verdicts.span[row]]],
         )
-        bounds = verdicts.relative_bounds
-        reaches = {
-            self._subject(series, s): bounds[:, s]
-            for s in (*volume, *pairs[: 3 * (len(pairs) <= 3)])
-        }
-        if len(pairs) > 3:
-            reaches["a typical block pair"] = np.median(bounds[:, pairs], axis=1)
-        lines = [
-            f"For {subject}, a change from {_signed(low)} to {_signed(high)} cannot be ruled out."
-            for subject, (low, high) in reaches.items()
+        shifts = [
+            f"{self.subjects.group(group)} {'grew' if change > 0 else 'shrank'} "
+            + size(change, change)
+            for group in sorted({self.counts.block_from[pair], self.counts.block_to[pair]})
+            if sizes[before, group]
+            and abs(change := sizes[after, group].mean() / sizes[before, group] - 1)
+            >= _NOTABLE_HEADCOUNT
         ]
-        if volume.size and bounds[0, volume[0]] < -0.5 and verdicts.trial.after.sum() > 3:
-            lines.append("The forecast is vague this far ahead; a shorter --horizon sharpens it.")
-        if alone := int(np.count_nonzero(verdicts.p_value < self.plan.question.alpha)):
+        return f", while {' and '.join(shifts)}" if shifts else ""
+
+    def _zeros(self, event: Event) -> list[str]:
+        empty = int(np.count_nonzero(self.plan.calendar.empty & event.after))
+        return [
+            f"{counted(empty, 'empty window')} counted as zero; --exclude a gap in the log."
+        ] * bool(empty)
+
+    def _detectable(self, verdicts: Verdicts, named: np.ndarray) -> list[str]:
+        """What would have been found, where nothing was."""
+        tested = np.flatnonzero((verdicts.status == 0) & (verdicts.pair >= 0))
+        pairs, first, which = np.unique(
+            verdicts.pair[tested], return_index=True, return_inverse=True
+        )
+        falls = np.full(len(pairs), np.inf)
+        np.fmin.at(falls, which, verdicts.detectable[tested])
+        quiet = ~np.isin(pairs, verdicts.pair[verdicts.significant])
+        if verdicts.significant.any():
+            shown, reaches = quiet & np.isin(pairs, named), {}
+        else:
+            shown = np.isin(pairs, named) | (len(pairs) <= _PAIRS_LISTED)
+            total = np.flatnonzero(_is(verdicts, ROWS) & (verdicts.status == 0))
+            reaches = {self.subjects.of(ROWS): verdicts.detectable[row] for row in total}
+            if len(pairs) > _PAIRS_LISTED:
+                reaches["a typical pair of groups"] = np.median(falls)
+        reaches |= {
+            self._subject(verdicts, tested[first[at]]): falls[at] for at in np.flatnonzero(shown)
+        }
+        lines = [
+            f"For {subject}, a lasting fall of {percent(fall)} would be found 4 times in 5."
+            if fall < 1
+            else f"For {subject}, the data are too thin to show any fall."
+            for subject, fall in reaches.items()
+        ]
+        alone = np.count_nonzero(verdicts.p_value < self.plan.question.alpha)
+        if alone and not verdicts.significant.any():
             lines.append(
-                f"{counted(alone, 'test')} would be significant alone, but not among this many."
+                f"{counted(int(alone), 'test')} would be significant alone, but not among so many."
             )
         return lines
 
     def _placebo(self, placebo: Verdicts | None) -> str:
         if placebo is None:
             return "Placebo: not run, as the time before the event is too short to divide."
-        date = self.network.timeline.name(placebo.trial.first)
+        date = self.timeline.window_name(placebo.event.window)
         if alarms := int(np.count_nonzero(placebo.significant)):
             return (
-                f"Placebo: a false event at {date} shows {counted(alarms, 'effect')}, so the "
-                "forecast may miss an earlier event or a cycle; treat these results with care."
+                f"Placebo: a false event at {date} shows {counted(alarms, 'effect')}, so "
+                "something else happened before the event; --exclude leaves such a time out."
             )
         return f"Placebo: a false event at {date} shows no effect, as it should."
 
-    def _cycle(self) -> list[str]:
-        season = self.plan.season
-        return [f"A cycle of {round(season, 1):g} windows is allowed for."] if season else []
-
-    def _change(self, change: Change) -> str:
-        one, other = (self._name(max(block, 0)) for block in (change.block_from, change.block_to))
-        lineage = {
-            kinds.BIRTH: f"{other} was born",
-            kinds.END: f"{one} ended",
-            kinds.SPLIT: f"{other} split from {one}",
-            kinds.MERGE: f"{one} merged into {other}",
-        }
-        subject = _OVERALL.get(change.kind) or self._pair(change.block_from, change.block_to)
-        return lineage.get(change.kind) or f"{subject} {_moved(change.relative)}"
-
-    def _subject(self, series: Series, s: int) -> str:
-        return _OVERALL.get(series.measure[s]) or self._pair(
-            series.block_from[s], series.block_to[s]
-        )
-
-    def _pair(self, source: int, target: int) -> str:
-        one, other = self._name(source), self._name(target)
-        if source == target:
-            return f"ties within {one}"
-        return (
-            f"ties from {one} to {other}"
-            if self.network.directed
-            else f"ties between {one} and {other}"
-        )
-
-    def _name(self, block: int) -> str:
-        name = self.grouping.names[block].as_py()
-        return name if isinstance(name, str) else f"block {name}"
+    def _subject(self, verdicts: Verdicts, row: int) -> str:
+        pair, counts = verdicts.pair[row], self.counts
+        ends = (counts.block_from[pair], counts.block_to[pair]) if pair >= 0 else ()
+        return self.subjects.of(MEASURES[verdicts.measure[row]], *ends)
 
     @property
     def _level(self) -> str:
         return f"{100 * (1 - self.plan.question.alpha):g}%"
 
 
-def _moved(relative: float) -> str:
-    return (
-        f"rose {_factor(relative)}"
-        if relative >= 9
-        else f"{'fell' if relative < 0 else 'rose'} {_percent(abs(relative))}"
-    )
-
-
-def _range(near: float, far: float, relative: float) -> str:
-    show = _factor if relative >= 9 else _percent
-    return f"{show(near)} to {show(far)}"
-
-
-def _signed(relative: float) -> str:
-    return (
-        _factor(relative)
-        if relative >= 9
-        else f"{'-' if relative < 0 else '+'}{_percent(abs(relative))}"
-    )
-
-
-def _factor(relative: float) -> str:
-    if relative >= 1e4:
-        return "over 10,000-fold"
-    return f"{1 + relative:,.{int(relative < 9)}f}-fold"
-
-
-def _percent(share: float) -> str:
-    """With enough digits that neither a small change reads as none, nor a large fall as all."""
-    if share >= 1e4:
-        return _factor(share)
-    if not 0 < share < 0.99999:
-        return f"{share:,.0%}"
-    digits = -math.floor(math.log10(min(share, 10 * (1 - share)))) - 1
-    return f"{share:.{min(max(digits, 0), 4)}%}"
+def _is(verdicts: Verdicts, measure: str) -> np.ndarray:
+    return verdicts.measure == MEASURES.index(measure)

@@ -24,7 +24,7 @@ def describe_input(account: dict[str, Any]) -> list[str]:
         lines.append(f"The column {weight} is not used; give --weight to weigh ties by it.")
     if account.get("node_named_na"):
         lines.append("NA is read as a node; where it means that the id is missing, write \\N.")
-    treated = "counted as zeros" if account["empty"] == "zero" else "treated as missing"
+    treated = "counted as zeros" if account["empty"] == "zero" else "left out of the snapshots"
     for key, noun, fate in (
         ("empty_windows", "empty window", treated),
         ("stray_snapshots", "stray snapshot", "far from the rest and left out of tests"),

@@ -85,6 +85,9 @@ EFFECTS = Schema(
     significant=FLAG,
     status=TEXT,
     **_reals("relative_lower relative_upper"),
+    since=AS_GIVEN,
+    until=AS_GIVEN,
+    detectable=REAL,
 )
 COEFFICIENTS = Schema(
     label=AS_GIVEN,

@@ -4,18 +4,20 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from dynsbm_cli.blocks.paths.kalman import smooth_walks
+from dynsbm_cli import fit_dpl
+from dynsbm_cli.blocks.paths.kalman import VAGUE
 from dynsbm_cli.blocks.paths.pairs import count_pairs
 from dynsbm_cli.blocks.paths.rates import (
     best_step_variance,
     rate_paths,
+    smooth_counts,
     smooth_rates,
     step_variance,
 )
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
-from dynsbm_cli.tables.results.paths import path_tables
+from dynsbm_cli.tables.results.paths import counts_of_run, path_tables
 from dynsbm_cli.tables.run import batches_of
 
 T = 12
@@ -86,14 +88,17 @@ def test_those_not_yet_hired_or_long_gone_do_not_count():
     assert tables["blocks"].p.to_numpy() == pytest.approx(0.4, abs=0.03)
 
 
-def test_smoother_equals_a_dense_solve():
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_run_gives_its_counts_back(directed):
     rng = np.random.default_rng(0)
-    values, precision, steps = rng.normal(size=T), rng.random(T), rng.random(T) + 0.1
-    precision[[0, 5]] = 0
-    difference = np.diff(np.eye(T), axis=0)
-    joint = np.diag(precision) + difference.T @ np.diag(1 / steps[1:]) @ difference
-    mean, _ = smooth_walks(values[:, None], precision[:, None], steps[:, None])
-    assert mean[:, 0] == pytest.approx(np.linalg.solve(joint, precision * values))
+    edges = pa.table(
+        list(rng.integers([[40], [40], [5]], size=(3, 400))), ["source", "target", "time"]
+    )
+    run = fit_dpl(edges, K=3, directed=directed)
+    counts, names = counts_of_run(run)
+    tables = path_tables(run.timeline.times, names, smooth_counts(counts, run.timeline.elapsed))
+    for name, rows in tables.items():
+        assert pa.concat_tables(batches_of(rows)).equals(run.tables[name])
 
 
 def test_rates_minimise_the_objective():
@@ -103,6 +108,7 @@ def test_rates_minimise_the_objective():
 
     def objective(logs):
         penalty = chi * (np.diff(logs, axis=0) ** 2 / GAPS[1:]).sum()
+        penalty += (logs[0, 0] - np.log(counts.sum() / exposure.sum())) ** 2 / (2 * VAGUE)
         return (exposure * np.exp(logs) - counts * logs).sum() + penalty
 
     logs = np.log(smooth_rates(counts, exposure, GAPS * step_variance(chi), rounds=20))

@@ -16,7 +16,8 @@ GIVEN = "edges.parquet", "--labels", "teams.csv"
 
 def write(folder, case, time=lambda t: t + 1, keep=None, weight=None, team=None):
     """Even nodes are in Sales, and odd ones in Support."""
-    source, target, snapshot, _ = case(0).network.ties()
+    source, target, times = (column.to_numpy() for column in case(0).edges.columns)
+    snapshot = times - 1
     columns = {"source": source, "target": target, "time": time(snapshot)}
     if weight:
         columns["weight"] = weight(source, target, snapshot)
@@ -43,7 +44,7 @@ def flagged(dynsbm, run="run"):
 
 
 def test_an_effect_is_told_tabled_and_drawn(dynsbm):
-    write(dynsbm.folder, Case(inside=0.6))
+    write(dynsbm.folder, Case(300, inside=0.6))
     done = dynsbm("impact", *GIVEN, "--at", 20, "-o", "run", "--json")
     info, effects = json.loads(done.stdout), rows(dynsbm, "effects")
     assert info["events"] == [20]
@@ -62,7 +63,7 @@ def test_an_effect_is_told_tabled_and_drawn(dynsbm):
 
 
 def test_nothing_found_says_what_cannot_be_ruled_out(dynsbm):
-    write(dynsbm.folder, Case(), team=lambda node: "Desk" if node < 2 else "Floor")
+    write(dynsbm.folder, Case(300), team=lambda node: "Desk" if node < 2 else "Floor")
     done = dynsbm("impact", *GIVEN, "--at", 20, "--model", "level", "-o", "run")
     assert "cannot be ruled out" in done.stderr
     desk = rows(dynsbm, "effects")[0]
@@ -80,7 +81,7 @@ def test_weekends_gaps_and_a_half_day_are_no_effects(dynsbm):
     def keep(source, _, t):
         return ~np.isin(t, [9, 30, 31]) & ((t < 44) | (source % 4 == 0))
 
-    write(dynsbm.folder, Case(before=26, after=19, weekend=0.2), time, keep)
+    write(dynsbm.folder, Case(300, before=26, after=19, weekend=0.2), time, keep)
     info = dynsbm.json("impact", *GIVEN, "--window", "1d", "--at", "2024-01-27", "-o", "run")
     assert (info["season"], info["significant"]) == (7, 0)
     assert rows(dynsbm, "effects")[0]["effect_upper"] < 0.2 * rows(dynsbm, "effects")[0]["observed"]
@@ -93,7 +94,7 @@ def test_several_events_with_skip_and_horizon(dynsbm):
             t == 14
         ) * (source % 3) == 0
 
-    write(dynsbm.folder, Case(before=14, after=26), keep=keep)
+    write(dynsbm.folder, Case(300, before=14, after=26), keep=keep)
     dynsbm("impact", *GIVEN, "--at", 27, "--at", 15, "--skip", 1, "--horizon", 8, "-o", "run")
     found = [row for row in rows(dynsbm, "effects") if row["significant"]]
     assert [(row["event"], row["block_from"]) for row in found] == [(27, "Sales"), (27, None)]
@@ -101,7 +102,7 @@ def test_several_events_with_skip_and_horizon(dynsbm):
 
 
 def test_a_redrawn_chart_is_no_effect_by_default(dynsbm):
-    write(dynsbm.folder, Case())
+    write(dynsbm.folder, Case(300))
     chart = [
         f"{node},{t},{(node if t == 1 else node // 2) % 2}\n"
         for t in (1, 20)
@@ -129,7 +130,7 @@ def test_weights_have_no_unit_and_one_pair_narrows_nothing(dynsbm):
 
     weights = {"plain": plain, "scaled": lambda *tie: plain(*tie) / 1000, "flooded": flooded}
     for run, weight in weights.items():
-        write(dynsbm.folder, Case(), weight=weight)
+        write(dynsbm.folder, Case(300), weight=weight)
         dynsbm("impact", *GIVEN, "--weight", "weight", "--at", 20, "-o", run)
         assert flagged(dynsbm, run) == {("Sales", "Sales")}
     p_values = {run: [row["p_value"] for row in rows(dynsbm, "effects", run)] for run in weights}
@@ -149,7 +150,7 @@ def test_one_way_ties_are_told_apart(dynsbm, option):
     def keep(source, target, t):
         return (t < 19) | (source % 2 == 1) | (target % 2 == 0) | (source % 4 == 0)
 
-    write(dynsbm.folder, Case(directed=True, contrast=2), keep=keep)
+    write(dynsbm.folder, Case(300, directed=True, contrast=2), keep=keep)
     labels = GIVEN if option == "--directed" else (*GIVEN, "--directed")
     dynsbm("impact", *labels, option, "--at", 20, "-o", "run")
     assert flagged(dynsbm) == {("Sales", "Support")}
@@ -188,7 +189,7 @@ def test_resample_refits_and_ignores_the_thread_count(dynsbm):
 
 
 def test_bands_need_no_long_history(dynsbm):
-    write(dynsbm.folder, Case(before=2, after=1))
+    write(dynsbm.folder, Case(300, before=2, after=1))
     dynsbm("resample", *GIVEN, "--J", 39, "-o", "run")
     for row in rows(dynsbm, "bands"):
         assert row["model"] == "fitted"

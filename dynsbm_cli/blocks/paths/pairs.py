@@ -1,7 +1,7 @@
 """Ties of each pair of groups in each snapshot, stored only where there are any."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
 
 FEW_GROUPS = 100  # up to this many, tables list the pairs with no ties too
+
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,7 @@ class PairCounts:
         rest = self.members, self.active, self.directed
         return type(self)(block_from, block_to, pair, snapshot, ties.ravel(), *rest)
 
+    @cached_property
     def totals(self) -> np.ndarray:
         """Each pair's ties over all snapshots."""
         return np.bincount(self.pair, self.ties, len(self.block_from))
@@ -85,11 +88,19 @@ class PairCounts:
 
     def series(self, block_from: np.ndarray, block_to: np.ndarray) -> np.ndarray:
         """T × pairs: the ties of any pairs of groups."""
+        return self.paths(self.find(block_from, block_to))
+
+    def find(self, block_from: np.ndarray, block_to: np.ndarray) -> np.ndarray:
+        """The number of each pair, or -1 if it is not stored."""
         stored = self.block_from * np.int64(self.K) + self.block_to
         wanted = block_from * np.int64(self.K) + block_to
         pairs = np.searchsorted(stored, wanted)
-        cells, column = self.cells_of(np.where(np.append(stored, -1)[pairs] == wanted, pairs, -1))
-        ties = np.zeros((self.T, len(wanted)), self.ties.dtype)
+        return np.where(np.append(stored, -1)[pairs] == wanted, pairs, -1)
+
+    def paths(self, pairs: np.ndarray) -> np.ndarray:
+        """T × pairs: the ties of these pair numbers."""
+        cells, column = self.cells_of(pairs)
+        ties = np.zeros((self.T, len(pairs)), self.ties.dtype)
         ties[self.snapshot[cells], column] = self.ties[cells]
         return ties
 
@@ -108,17 +119,25 @@ class PairCounts:
                 possible += sources.take(b) * (sizes.take(a) - sources.take(a))
         return possible if self.directed else possible >> inside
 
-    def possible_totals(self) -> np.ndarray:
-        """Each pair's `possible` over all snapshots, with no T × pairs array."""
+    def possible_overall(self) -> np.ndarray:
+        """T: the sum of `possible` over all pairs of groups."""
+        everyone = self.members.sizes.sum(1)
+        if self.members.sources is None:
+            return everyone * (everyone - 1) // (1 if self.directed else 2)
+        sources = self.members.sources.sum(1)
+        return sources * (everyone - sources)
+
+    def possible_totals(self, snapshots: np.ndarray | slice = _ALL) -> np.ndarray:
+        """Each pair's `possible` over `snapshots`, with no T × pairs array."""
         a, b = self.block_from.astype(np.int32), self.block_to.astype(np.int32)
-        left = right = np.ascontiguousarray(self.members.sizes.T, float)
+        left = right = np.ascontiguousarray(self.members.sizes[snapshots].T, float)
         if self.members.sources is not None:
-            left = np.ascontiguousarray(self.members.sources.T, float)
+            left = np.ascontiguousarray(self.members.sources[snapshots].T, float)
             right = right - left
             if not self.directed:
                 left, right = np.hstack([left, right]), np.hstack([right, left])
         totals, inside = _row_products(left, right, a, b), np.flatnonzero(a == b)
-        totals[inside] = self.possible(a[inside], b[inside]).sum(0)
+        totals[inside] = self.possible(a[inside], b[inside])[snapshots].sum(0)
         return totals
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynsbm_cli.blocks.paths.kalman import smooth_walks
+from dynsbm_cli.blocks.paths.kalman import VAGUE, Variances, filter_paths, smooth_paths
 from dynsbm_cli.blocks.paths.pairs import FEW_GROUPS, PairCounts, count_pairs
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
@@ -12,7 +12,6 @@ from dynsbm_cli.runtime.errors import InputError
 
 _STEP_VARIANCES = np.array([0, *np.logspace(-5, 0.5, 12)])
 _SERIES_CONSULTED = 128  # enough to choose one shared variance
-_FREE = 1e6  # a step variance that leaves each snapshot to itself
 _NEWTON_STEPS = 8
 _BATCH = 1 << 16  # cells smoothed at once, which stay in the processor's cache
 
@@ -37,7 +36,7 @@ def smooth_counts(
 ) -> RatePaths:
     """`windows` places the snapshots in time."""
     counts, gaps = counts.listed(), np.diff(windows, prepend=windows[0])[:, None]
-    totals, inside = counts.totals(), counts.block_from == counts.block_to
+    totals, inside = counts.totals, counts.block_from == counts.block_to
     p = (totals / np.maximum(counts.possible_totals(), 1))[counts.pair]
     # Among many groups, a path for every thin pair would cost snapshots × K².
     varying = totals >= counts.T if counts.K > FEW_GROUPS else totals > 0
@@ -51,7 +50,11 @@ def smooth_counts(
         p = counts.ties / np.maximum(counts.possible(*ends, counts.snapshot), 1)
     if counts.ties.dtype.kind != "f":
         np.minimum(p, 1, out=p)
-    chi = [1 / (2 * variance) if variance else np.inf for variance in variances]
+    learnt = (1 / (2 * variance) if variance else np.inf for variance in variances)
+    chi = [
+        own if given is None else given
+        for own, given in zip(learnt, (chi1, chi2, chi2), strict=True)
+    ]
     names = "chi1", "chi2_inside", "chi2_between"
     return RatePaths(counts, p, pi, dict(zip(names, chi, strict=True)))
 
@@ -60,7 +63,7 @@ def step_variance(chi: float | None) -> float | None:
     """The paper's penalty is χ = 1 / (2σ²)."""
     if chi is not None and not 0 <= chi < np.inf:
         raise InputError(f"A penalty of {chi} is no use; give --chi1 and --chi2 from 0 up.")
-    return None if chi is None else 1 / max(2 * chi, 1 / _FREE)
+    return None if chi is None else 1 / max(2 * chi, 1 / VAGUE)
 
 
 def smooth_rates(
@@ -70,14 +73,21 @@ def smooth_rates(
     pooled = _pooled(counts, exposure)
     flat, path = exposure * pooled, np.zeros(counts.shape)
     for _ in range(rounds * bool(steps.any())):
-        path = smooth_walks(*_linearised(counts, flat, path), steps)[0]
+        values, noise = _linearised(counts, flat, path)
+        variances = _walks(noise, steps)
+        path = smooth_paths(filter_paths(values, variances), variances).level[..., 0].T
     return pooled * np.exp(path)
 
 
 def best_step_variance(counts: np.ndarray, exposure: np.ndarray, gaps: np.ndarray) -> float:
     """The variance per window, shared by all series, that has the most evidence."""
-    values, precision = _linearised(counts, exposure * _pooled(counts, exposure), np.zeros(1))
-    evidence = [smooth_walks(values, precision, gaps * each)[1].sum() for each in _STEP_VARIANCES]
+    values, noise = _linearised(counts, exposure * _pooled(counts, exposure), np.zeros(1))
+    evidence = []
+    for variance in _STEP_VARIANCES:
+        innovations, gains, *_ = filter_paths(values, _walks(noise, gaps * variance))
+        seen = noise > 0
+        precision = gains[..., 0][seen]
+        evidence.append((np.log(precision) - precision * innovations[..., 0][seen] ** 2).sum())
     return float(_STEP_VARIANCES[np.argmax(evidence)])
 
 
@@ -88,10 +98,14 @@ def _pooled(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
 def _linearised(
     counts: np.ndarray, flat: np.ndarray, path: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's working values and their precision, with a curvature that keeps steps within ±2."""
+    """Newton's working values and their noise, by series. The curvature keeps steps within ±2."""
     expected = flat * np.exp(path)
-    curvature = (np.maximum(counts, expected) + expected) / 2
-    return path + (counts - expected) / (curvature + 1e-300), curvature * (flat > 0)
+    noise = 2 / (np.maximum(counts, expected) + expected + 1e-12)
+    return (path + (counts - expected) * noise).T[..., None], (noise * (flat > 0)).T
+
+
+def _walks(noise: np.ndarray, steps: np.ndarray) -> Variances:
+    return Variances(noise, steps.T, np.zeros(1), np.zeros(1))
 
 
 def _smooth_pairs(
@@ -100,10 +114,7 @@ def _smooth_pairs(
     """Put the paths of `pairs` into `p`, and return their step variance."""
 
     def series(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells, column = counts.cells_of(some)
-        ties = np.zeros((counts.T, len(some)))
-        ties[counts.snapshot[cells], column] = counts.ties[cells]
-        return ties, counts.possible(counts.block_from[some], counts.block_to[some])
+        return counts.paths(some), counts.possible(counts.block_from[some], counts.block_to[some])
 
     if variance is None:
         variance = best_step_variance(*series(pairs[:: len(pairs) // _SERIES_CONSULTED + 1]), gaps)

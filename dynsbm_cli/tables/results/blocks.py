@@ -58,15 +58,6 @@ def _posteriors(network: Network, part: Posteriors) -> pa.Table:
     )
 
 
-def pair_columns(network: Network, grouping: Grouping, first: int = 0) -> dict[str, pa.Array]:
-    snapshots, rows, columns = np.indices((network.T - first, grouping.K, grouping.K), np.int32)
-    return {
-        "time": take(network.timeline.times, snapshots.ravel() + first),
-        "block_from": take(grouping.names, rows.ravel()),
-        "block_to": take(grouping.names, columns.ravel()),
-    }
-
-
 def fit_state(fit: BlockFit) -> dict[str, np.ndarray]:
     return {"labels": fit.labels, "confidence": fit.confidence, "theta": fit.theta}
 

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
-from dynsbm_cli.blocks.paths.membership import Flows
+from dynsbm_cli.blocks.paths.membership import Flows, Membership
 from dynsbm_cli.blocks.paths.pairs import FEW_GROUPS, PairCounts
 from dynsbm_cli.blocks.paths.rates import RatePaths
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.tables.run import Rows
+from dynsbm_cli.tables.run import Rows, Run
 from dynsbm_cli.tables.schema import BLOCKS, SIZES, TRANSITIONS
 
+_CELL = "time", "block_from", "block_to"
 _BATCH = 1 << 16  # cells, at least, but for the last snapshots
 
 
@@ -41,7 +43,7 @@ class PairRows:
                 [key.astype(np.min_scalar_type(key.max(initial=0))) for key in (a, snapshot[row])]
             )
             row, a, b = row[order], a[order], b[order]
-        self.cells, self.snapshot, self.block_from, self.block_to = cells[row], snapshot[row], a, b
+        self.position, self.snapshot, self.block_from, self.block_to = row, snapshot[row], a, b
         self.possible = possible[row]
         senders = counts.members.sizes.take(self.snapshot * np.int64(counts.K) + a)
         # Λ is P times this: how many nodes of `block_to` a member of `block_from` could tie to.
@@ -53,13 +55,42 @@ class PairRows:
         return _pair_columns(times, names, self.snapshot, self.block_from, self.block_to)
 
     def rates(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """P and Λ of each row, from P of each cell (the last axis); NaN with no possible ties."""
-        p = p[..., self.cells]
+        """P and Λ of each row, from P of its cells (the last axis); NaN with no possible ties."""
+        p = p[..., self.position]
         p[..., self.possible == 0] = np.nan
         return p, p * self.partners
 
 
-def cells_by_time(counts: PairCounts) -> list[np.ndarray]:
+def names_or_null(names: pa.Array, groups: np.ndarray) -> pa.Array:
+    """Group -1 is null."""
+    return names.take(pa.array(groups, mask=groups < 0))
+
+
+def counts_of_run(run: Run) -> tuple[PairCounts, pa.Array]:
+    """The counts in a run's `blocks`, `sizes` and `transitions`, and the label of each group."""
+    blocks, sizes, transitions = (run.tables[name] for name in ("blocks", "sizes", "transitions"))
+    times, names = run.timeline.times, sizes["label"].unique()
+    T, K = len(times), len(names)
+
+    def numbers(table: pa.Table, *columns: str) -> list[np.ndarray]:
+        found = (pc.index_in(table[name], times if name == "time" else names) for name in columns)
+        return [column.to_numpy().astype(np.int64) for column in found]
+
+    members, active = np.zeros((2, T, K), np.int64)
+    cells = tuple(numbers(sizes, "time", "label"))
+    members[cells], active[cells] = sizes["nodes"], sizes["active"]
+    nodes = transitions["nodes"].to_numpy()
+    flows = Flows(*(column[nodes > 0] for column in (*numbers(transitions, *_CELL), nodes)))
+    (t, a, b), ties = numbers(blocks, *_CELL), blocks["ties"].to_numpy()
+    directed = bool(run.info["input"]["options"]["directed"])
+    rows = np.flatnonzero((ties > 0) & (directed | (a <= b)))
+    keys = ((a * K + b) * T + t)[rows]
+    order = np.argsort(keys)
+    membership = Membership(members, None, flows)
+    return PairCounts.of_cells(keys[order], ties[rows[order]], membership, active, directed), names
+
+
+def _cells_by_time(counts: PairCounts) -> list[np.ndarray]:
     """All cells, in batches of whole snapshots."""
     order = np.argsort(counts.snapshot.astype(np.uint16), kind="stable")
     ends = np.cumsum(np.bincount(counts.snapshot, minlength=counts.T))[:-1]
@@ -75,11 +106,11 @@ def _pair_columns(
 def _blocks(times: pa.Array, names: pa.Array, paths: RatePaths) -> Iterator[pa.Table]:
     def batch(cells: np.ndarray) -> pa.Table:
         rows = PairRows(paths.counts, cells)
-        rates = dict(zip(("p", "lambda"), rows.rates(paths.p), strict=True))
-        ties = paths.counts.ties[rows.cells]
+        rates = dict(zip(("p", "lambda"), rows.rates(paths.p[cells]), strict=True))
+        ties = paths.counts.ties[cells][rows.position]
         return BLOCKS(**rows.columns(times, names), ties=ties, pairs=rows.possible, **rates)
 
-    yield from map_tasks(batch, cells_by_time(paths.counts), local=True)
+    yield from map_tasks(batch, _cells_by_time(paths.counts), local=True)
 
 
 def _sizes(times: pa.Array, names: pa.Array, paths: RatePaths) -> pa.Table:

@@ -1,0 +1,1 @@
+"""The structural time series model of rates, which `impact`, `resample` and `changes` share."""

@@ -1,0 +1,126 @@
+"""Counts as Gaussian observations of log rates: a generalised linear model's working values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dynsbm_cli.blocks.paths.kalman import FADING, VAGUE, Variances
+from dynsbm_cli.blocks.structural.design import Design
+from dynsbm_cli.blocks.structural.regression import regress
+from dynsbm_cli.blocks.structural.series import Series, ratio
+
+_ROUNDS = 4
+_PILOT_WALK = 0.05  # as a share of the noise: loose enough to follow a path, but not its noise
+_SOFTENING = 2.0  # counts well below this enter linearly, and those above by their logarithm
+_OUTLYING = 4.0  # standard deviations from the running median
+_MEDIAN_OF = 7  # periods, so a holiday may last three
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """Arrays are series × periods, or series × 1."""
+
+    series: Series
+    design: Design
+    breaks: np.ndarray  # where the level is freed from its past
+    values: np.ndarray  # log rates, less `centre`
+    centre: np.ndarray
+    expected: np.ndarray  # the counts of a rough fit
+    seen: np.ndarray  # with a count, and no outlier
+    typical: np.ndarray  # the mean count
+    dispersion: np.ndarray  # the variance of counts over Poisson's
+
+    def noise(self, expected: np.ndarray) -> np.ndarray:
+        """The variance of a log count, up to a scale: Poisson's, and a constant excess."""
+        excess = np.maximum(self.dispersion - 1, 0) / self.typical
+        return np.minimum(self.dispersion, 1) / np.maximum(expected, 1e-3 * self.typical) + excess
+
+    @property
+    def lasting(self) -> np.ndarray:
+        """A variance for any shift of the log rate. Counts that vary less than Poisson's are of
+        ties that last, and one or two of those may end at any time."""
+        return (2 * np.maximum(1 - self.dispersion, 0) / (self.typical + 1)) ** 2
+
+    def variances(self, slow_share: np.ndarray | float, walk: np.ndarray | float) -> Variances:
+        """`walk` is a step's variance as a share of the typical noise."""
+        gaps = np.diff(self.design.windows, prepend=self.design.windows[0])
+        steps = walk * self.dispersion / self.typical * gaps + self.series.turnover
+        return Variances(
+            self._seen_noise, steps + VAGUE * self.breaks, np.ravel(slow_share), FADING**gaps
+        )
+
+    @cached_property
+    def _seen_noise(self) -> np.ndarray:
+        return self.noise(self.expected) * self.seen
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """Series × periods × (1 + regressors)."""
+        columns = np.empty((*self.values.shape, 1 + self.design.columns.shape[1]))
+        columns[..., 0], columns[..., 1:] = self.values, self.design.columns
+        return columns
+
+
+def linearise(
+    series: Series,
+    design: Design,
+    doubted: np.ndarray | None = None,
+    breaks: np.ndarray | None = None,
+) -> Working:
+    """Outliers among the periods `doubted`, such as holidays, are left out."""
+    fitted = series.during(design.seen)
+    counts, exposure = fitted.counts, fitted.exposure
+    seen = exposure > 0
+    breaks = np.zeros(seen.shape, bool) if breaks is None else breaks
+    centre = np.log(ratio(counts.sum(1) + 0.5, exposure.sum(1)) + 1e-300)[:, None]
+    path = np.zeros(seen.shape)
+    for remaining in range(_ROUNDS, -1, -1):
+        expected = exposure * np.exp(centre + path)
+        total, n = (
+            np.maximum((counts * seen).sum(1, keepdims=True), 0.5),
+            seen.sum(1, keepdims=True),
+        )
+        correction = total / np.maximum((expected * seen).sum(1, keepdims=True), 1e-300)
+        expected, typical = np.maximum(expected * correction, 1e-9), total / n.clip(1)
+        soft = expected + _SOFTENING
+        errors = np.log((counts + _SOFTENING) / soft) * soft / expected
+        # Centred, so that the path is the log of the mean and not the mean of the log.
+        errors -= (errors * expected * seen).sum(1, keepdims=True) / total
+        squares = (errors**2 * expected * seen).sum(1, keepdims=True)
+        dispersion = np.maximum(squares / (n - 1).clip(1), 1 / (1 + typical))
+        values = (path + np.log(correction).clip(-30, 30) + errors) * (exposure > 0)
+        working = Working(
+            series, design, breaks, values, centre, expected, seen, typical, dispersion
+        )
+        if not remaining:
+            break
+        pilot = regress(working.columns, working.variances(0.0, _PILOT_WALK))
+        path = pilot.path()[0].clip(-20, 20)
+        if doubted is not None and remaining <= _ROUNDS // 2:
+            plain = values - pilot.coefficients @ design.columns.T
+            level = path - pilot.coefficients @ design.columns.T
+            seen = (exposure > 0) & ~(
+                doubted & _outlying(working, np.where(exposure > 0, plain, level), doubted)
+            )
+    return working
+
+
+def _outlying(working: Working, values: np.ndarray, doubted: np.ndarray) -> np.ndarray:
+    """Far from a running median, which follows a lasting shift. The last value may begin one."""
+    periods = np.flatnonzero(doubted & working.design.seen)
+    outlying = np.zeros(values.shape, bool)
+    if len(periods) <= _MEDIAN_OF:
+        return outlying
+    values, half = values[:, periods], _MEDIAN_OF // 2
+    padded = np.pad(np.pad(values, ((0, 0), (half, 0)), "reflect"), ((0, 0), (0, half)), "edge")
+    median = np.sort(sliding_window_view(padded, _MEDIAN_OF, axis=1))[..., half]
+    sd = np.sqrt(working.noise(working.expected)[:, periods])
+    distance = np.abs(values - median) / sd
+    # Four in five normal values lie within 1.28 sd, and a median's residuals are a little smaller.
+    spread = np.maximum(
+        np.quantile(distance, 0.8, axis=1, keepdims=True) / 1.2, working.dispersion**-0.5
+    )
+    outlying[:, periods] = distance > _OUTLYING * spread
+    return outlying

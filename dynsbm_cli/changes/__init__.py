@@ -1,0 +1,1 @@
+"""When rates shifted, and when groups were born, ended, split or merged."""
