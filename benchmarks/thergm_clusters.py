@@ -10,6 +10,7 @@ from thergm_cases import SCENARIOS, planted
 
 from dynsbm_cli.evaluate.matching import match
 from dynsbm_cli.thergm.clusters.find import find_clusters
+from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.specification import choose_formulas, covariates_of, specify
 
 
@@ -24,7 +25,7 @@ def errors(shared, scenario, seeds, **settings):
     found = []
     for seed in seeds:
         network, truth, _ = planted(shared, *scenario, seed, **settings)
-        covariates = covariates_of(specify(choose_formulas(), False, {}), network.N)
+        covariates = covariates_of(specify(choose_formulas(), Population()), network.N)
         fits = [find_clusters(network, truth.K, own, seed) for own in (covariates, None)]
         guesses = [fit.working_labels for fit in fits] + [fit.labels for fit in fits]
         found.append([wrong(own, truth) for own in guesses])

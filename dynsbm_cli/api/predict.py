@@ -19,7 +19,7 @@ lazy from dynsbm_cli.predict.shortlist import Scorer, likeliest_pairs
 lazy from dynsbm_cli.report.predictions import describe_predictions
 lazy from dynsbm_cli.tables.reading.earlier import options_from_run
 lazy from dynsbm_cli.tables.results import predictions as tables
-lazy from dynsbm_cli.tables.results.thergm import load_model
+lazy from dynsbm_cli.tables.results.thergm_model import load_model
 lazy from dynsbm_cli.thergm.predict import score_pairs
 
 

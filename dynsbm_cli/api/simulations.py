@@ -19,7 +19,7 @@ from dynsbm_cli.tables.results.simulated import (
     snapshot_times,
 )
 from dynsbm_cli.tables.run import require_run
-lazy from dynsbm_cli.tables.results.thergm import load_model
+lazy from dynsbm_cli.tables.results.thergm_model import load_model
 lazy from dynsbm_cli.thergm.ergm.specification import choose_formulas
 lazy from dynsbm_cli.thergm.panels import (
     USUAL_PANEL,

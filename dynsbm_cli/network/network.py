@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from dynsbm_cli.network.covariates import Changes
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.tasks import map_tasks
@@ -37,6 +38,8 @@ class Network:
     present: np.ndarray | None = None  # T × N bool, if there is a roster
     local: bool = False  # too slight and short-lived to send to a cluster
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # N each: floats or text
+    changes: dict[str, Changes] = field(default_factory=dict)  # of those that vary over time
+    listed: np.ndarray | None = None  # N bool: who is in the table of nodes, if there is one
 
     @property
     def N(self) -> int:

@@ -25,6 +25,13 @@ def bare_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A bare kernel that only other kernels may call. It compiles faster, with no way in from
+    Python and no cache of its own."""
+    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, _dispatcher(function, **options))
+
+
 def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A bare kernel that stores nothing, so its sum may be reordered to vectorise.
 
@@ -34,13 +41,17 @@ def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function
     return _compile(function, _nrt=False, forceinline=True, fastmath={"reassoc", *_FAST_MATH})
 
 
-def _compile[Function: Callable[..., Any]](function: Function, **extra: Any) -> Function:
+def _dispatcher(function: Callable[..., Any], **extra: Any) -> Any:
     usual: dict[str, Any] = {
         "nogil": True,
         "no_cfunc_wrapper": True,
         "error_model": "numpy",
         "fastmath": _FAST_MATH,
     }
-    dispatcher: Any = numba.njit(**usual | extra)(function)
+    return numba.njit(**usual | extra)(function)
+
+
+def _compile[Function: Callable[..., Any]](function: Function, **extra: Any) -> Function:
+    dispatcher = _dispatcher(function, **extra)
     dispatcher._cache = CompiledCode(dispatcher)
     return cast(Function, dispatcher)

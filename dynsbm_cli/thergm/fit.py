@@ -1,26 +1,28 @@
 """Both stages: from a network to its clusters and the model of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
+from dynsbm_cli.network.covariates import NO_DYADS, Dyads
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.thergm.ergm.estimate import fit_cluster
-from dynsbm_cli.thergm.ergm.logistic import Estimates, joined, shrunk_rates
-from dynsbm_cli.thergm.ergm.specification import Process, covariates_of, specify
-from dynsbm_cli.thergm.ergm.transitions import Snapshot, Transition, snapshots_of, split_step
+from dynsbm_cli.thergm.ergm.estimate import ClusterFit, Estimator, fit_cluster
+from dynsbm_cli.thergm.ergm.estimates import Estimates, joined
+from dynsbm_cli.thergm.ergm.likelihood import NOTHING_TO_EXPLAIN, Likelihood
+from dynsbm_cli.thergm.ergm.population import Population
+from dynsbm_cli.thergm.ergm.specification import Process, calls_of, specify
+from dynsbm_cli.thergm.ergm.transitions import Transition
 from dynsbm_cli.thergm.model import Model
+from dynsbm_cli.thergm.observed import Observed
 from dynsbm_cli.thergm.outside import OUTSIDE_TERMS, Outside, fit_outside
-
-if TYPE_CHECKING:
-    from dynsbm_cli.thergm.clusters.find import Clusters
+from dynsbm_cli.thergm.pooled import Pooled, pool
+from dynsbm_cli.thergm.stage_one import StageOne, stage_one
+from dynsbm_cli.thergm.step import Step
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,22 @@ class ThergmOptions:
     working_model: str = "latent"  # or "blocks"
     estimate: str = "cmle"  # or "cmple"
     seed: int = 0
+    periods: Mapping[str, int] = field(default_factory=dict)  # of the times that formulas name
 
 
 @dataclass(frozen=True)
 class ThergmFit:
-    grouping: Grouping
-    clusters: "Clusters | None"  # None if stage 1 was skipped
+    found: StageOne
+    observed: Observed
+    steps: dict[int, Step]  # those that were fitted, by the snapshot that each leads to
     model: Model
-    estimates: list[Estimates]  # for each cluster, of `terms`
+    inside: list[ClusterFit]
     outside: Outside
-    snapshots: list[Snapshot]
-    steps: np.ndarray  # the snapshots whose transitions were fitted
+    pooled: Pooled | None  # if there are several clusters
+
+    @property
+    def grouping(self) -> Grouping:
+        return self.found.grouping
 
     @property
     def terms(self) -> list[tuple[str, str]]:
@@ -48,53 +55,72 @@ class ThergmFit:
         columns = [column for process in self.model.processes for column in process.columns]
         return [(column.part, column.name) for column in columns] + list(OUTSIDE_TERMS)
 
+    @property
+    def estimates(self) -> list[Estimates]:
+        """For each cluster, of `terms`."""
+        both = zip(self.inside, self.outside.estimates, strict=True)
+        return [joined([fit.estimates, outside]) for fit, outside in both]
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """Of the ties inside all clusters."""
+        return sum((fit.likelihood for fit in self.inside), NOTHING_TO_EXPLAIN)
+
 
 def fit_thergm(
-    network: Network, options: ThergmOptions, given: Grouping | None = None
+    network: Network, options: ThergmOptions, given: Grouping | None = None, dyads: Dyads = NO_DYADS
 ) -> ThergmFit:
-    _check(network)
-    if given:
-        network = _without_strangers(network, given)
-    processes = specify(options.formulas, network.directed, network.attributes)
-    grouping, clusters = (given, None) if given else _stage_one(network, options, processes)
-    K, snapshots, steps = grouping.K, snapshots_of(network, grouping.labels), fitted_steps(network)
-    pairs = [(snapshots[t - 1], snapshots[t]) for t in steps]
-    transitions = zip(*(split_step(*pair, K, network.directed) for pair in pairs), strict=True)
-    inside = _stage_two(processes, options, list(map(list, transitions)))
-    outside = fit_outside(pairs, K, network.directed)
-    read = {column.call.argument for process in processes for column in process.columns}
-    model = Model(
-        directed=network.directed,
-        formulas=options.formulas,
-        attributes={name: values for name, values in network.attributes.items() if name in read},
-        coefficients=np.array([fit.values for fit in inside]),
-        outside=np.array([fit.values for fit in outside.estimates]),
-        between=np.minimum(shrunk_rates(outside.formed, outside.untied), 1),
-        transition=_transition_matrix(pairs, K),
-    )
-    estimates = [joined(list(both)) for both in zip(inside, outside.estimates, strict=True)]
-    return ThergmFit(grouping, clusters, model, estimates, outside, snapshots, steps)
-
-
-def _check(network: Network) -> None:
-    if network.first_target is not None:
-        raise InputError(
-            "thergm has no terms for bipartite networks; leave out --bipartite, or use fit-dpl."
-        )
     if network.T < 2:
         raise InputError(
             "thergm models changes between snapshots, and there is only one; "
             "use a narrower --window, or name the time column with --time."
         )
-
-
-def _without_strangers(network: Network, given: Grouping) -> Network:
-    """Nodes that never have a label need no attributes, so they borrow those of one that has."""
-    counted = given.labels.max(0) >= 0
-    lender = np.where(counted, np.arange(network.N), counted.argmax())
-    return replace(
-        network, attributes={name: own[lender] for name, own in network.attributes.items()}
+    population = _population(network, options, given, dyads)
+    processes = specify(options.formulas, population)
+    found = (
+        StageOne(given)
+        if given
+        else stage_one(network, options.K, options.working_model, processes, options.seed)
     )
+    observed, K = Observed(network, found.grouping, population), found.grouping.K
+    steps = {int(t): observed.step(t) for t in fitted_steps(network)}
+    estimator = Estimator(options.estimate, network.listed is not None, options.seed)
+    inside = _stage_two(processes, estimator, list(steps.values()), K)
+    outside = fit_outside(list(steps.values()), K)
+    model = Model(
+        population,
+        options.formulas,
+        coefficients=np.array([fit.estimates.values for fit in inside]),
+        outside=np.array([fit.values for fit in outside.estimates]),
+        between=outside.between,
+        transition=outside.transition,
+        period=int(observed.periods[-1]),
+        unlisted=observed.unlisted,
+        attendance=observed.attendance(steps),
+    )
+    return ThergmFit(
+        found, observed, steps, model, inside, outside, pool(inside) if K > 1 else None
+    )
+
+
+def _population(
+    network: Network, options: ThergmOptions, given: Grouping | None, dyads: Dyads
+) -> Population:
+    """With only the attributes that the formulas read, since a run stores them."""
+    everything = Population(
+        network.directed,
+        network.first_target,
+        network.attributes,
+        network.changes,
+        dyads,
+        options.periods,
+        np.bincount(given.node[given.label >= 0], None, network.N) > 0 if given else None,
+    )
+    specify(options.formulas, everything)  # an error here can list the attributes that exist
+    read = {call.argument for call in calls_of(options.formulas)}
+    attributes = {name: own for name, own in network.attributes.items() if name in read}
+    changes = {name: own for name, own in network.changes.items() if name in read}
+    return replace(everything, attributes=attributes, changes=changes)
 
 
 def fitted_steps(network: Network) -> np.ndarray:
@@ -104,35 +130,17 @@ def fitted_steps(network: Network) -> np.ndarray:
     return steps if len(steps) else np.arange(1, network.T)
 
 
-def _stage_one(
-    network: Network, options: ThergmOptions, processes: tuple[Process, ...]
-) -> "tuple[Grouping, Clusters | None]":
-    if options.K == 1:
-        return Grouping.of_grid(
-            np.zeros((network.T, network.N), np.int16), pa.array([0]), True
-        ), None
-    from dynsbm_cli.thergm.clusters.find import find_clusters
-
-    covariates = covariates_of(processes, network.N) if options.working_model == "latent" else None
-    clusters = find_clusters(network, options.K, covariates, options.seed)
-    return Grouping.of_grid(clusters.labels, pa.array(np.arange(clusters.K)), True), clusters
-
-
 def _stage_two(
-    processes: tuple[Process, ...], options: ThergmOptions, clusters: list[list[Transition]]
-) -> list[Estimates]:
+    processes: tuple[Process, ...], estimator: Estimator, steps: list[Step], K: int
+) -> list[ClusterFit]:
     """Clusters are the tasks, but one that holds most ties shares out its transitions instead."""
-    task = partial(fit_cluster, processes, options.estimate, options.seed)
-    ties = np.array([sum(len(step.after) for step in steps) for steps in clusters])
+    clusters: list[list[Transition]] = [[] for _ in range(K)]
+    for step in steps:
+        for cluster, transition in step.transitions().items():
+            clusters[cluster].append(transition)
+    task = partial(fit_cluster, processes, estimator)
+    ties = np.array([sum(len(one.after) for one in own) for own in clusters])
     giant = 2 * ties > ties.sum()
     small = [job for job in enumerate(clusters) if not giant[job[0]]]
     fits = iter(list(map_tasks(task, small, "Clusters")))
     return [task(job) if giant[job[0]] else next(fits) for job in enumerate(clusters)]
-
-
-def _transition_matrix(pairs: list[tuple[Snapshot, Snapshot]], K: int) -> np.ndarray:
-    flows = np.zeros((K + 1, K + 1))  # the last row and column take the absent
-    for before, after in pairs:
-        np.add.at(flows, (before.labels, after.labels), 1)
-    flows = flows[:K, :K] + np.diag(flows[:K, :K].sum(1) == 0)
-    return flows / flows.sum(1, keepdims=True)

@@ -1,32 +1,28 @@
 """Goodness of fit: simulated against observed snapshots, for THERGM and its working model."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.thergm.clusters.latent import LatentFit, fit_latent
-from dynsbm_cli.thergm.clusters.node_times import Visits
-from dynsbm_cli.thergm.clusters.working import block_draws, degree_parameters, latent_draws
 from dynsbm_cli.thergm.ergm.census import census, choose_origins
 from dynsbm_cli.thergm.ergm.sampler import Runaway
-from dynsbm_cli.thergm.ergm.specification import covariates_of
-from dynsbm_cli.thergm.ergm.transitions import Snapshot, snapshots_of
+from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.fit import ThergmFit, ThergmOptions
 from dynsbm_cli.thergm.model import Model
 from dynsbm_cli.thergm.simulate import draw_step
+from dynsbm_cli.thergm.stage_one import Draws, working_draws
+from dynsbm_cli.thergm.step import NO_TIES, Step, among_nodes
 
-MOST_LATENT_NODES = 30_000  # drawing from the latent space looks at every pair of active nodes
 _STEPS = 6  # spread evenly over the panel
 _DRAWS, _DRAWN_TIES = (20, 50), 4_000_000  # large networks get fewer draws
 
-Census = dict[str, np.ndarray]
-Draws = Callable[[int], Iterable[Snapshot]]  # of the snapshot with this number
+type Census = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -44,42 +40,38 @@ class Comparison:
         return float(np.abs(self.observed - self.simulated.mean(0)).sum() / 2)
 
 
-def check_size(network: Network, options: ThergmOptions) -> None:
-    if options.working_model == "latent" and network.active_counts.max() > MOST_LATENT_NODES:
-        raise InputError(
-            f"--gof with the latent space takes up to {MOST_LATENT_NODES:,} active nodes a "
-            f"snapshot, and there are {network.active_counts.max():,}; add --working-model blocks."
-        )
+class _Trial(NamedTuple):
+    """A step to be drawn again."""
+
+    t: int
+    step: Step
+    model: Model  # at the step's own level of volume
+    origins: np.ndarray  # the nodes that distances are measured from
+
+    def census(self, ties: np.ndarray) -> Census:
+        """Pairs that nobody saw are left out."""
+        step = self.step
+        seen = Snapshot(step.labels, *ties[:, ~step.among(ties, step.unobserved)])
+        sources = None if step.population.first_target is None else int((step.modes == 0).sum())
+        return census(seen, step.directed, self.origins, sources)
 
 
 def goodness_of_fit(network: Network, options: ThergmOptions, fit: ThergmFit) -> list[Comparison]:
     """THERGM is left out if it fills the network with ties."""
-    steps = fit.steps[np.unique(np.linspace(0, len(fit.steps) - 1, _STEPS).round().astype(int))]
-    count = int(np.clip(_DRAWN_TIES / max(network.tie_counts[steps].sum(), 1), *_DRAWS))
-    origins = [
-        choose_origins(fit.snapshots[t], generator(options.seed, "origins", t)) for t in steps
-    ]
-    observed = [
-        census(fit.snapshots[t], network.directed, own)
-        for t, own in zip(steps, origins, strict=True)
-    ]
+    times = np.array(list(fit.steps))
+    times = times[np.unique(np.linspace(0, len(times) - 1, _STEPS).round().astype(int))]
+    count = int(np.clip(_DRAWN_TIES / max(network.tie_counts[times].sum(), 1), *_DRAWS))
+    trials = [_trial(fit, int(t), options.seed) for t in times]
+    observed = [trial.census(trial.step.after) for trial in trials]
 
-    jobs = [
-        (int(t), own, draw) for t, own in zip(steps, origins, strict=True) for draw in range(count)
-    ]
-    task = partial(_simulated_census, fit.model, fit.snapshots, options.seed)
-    try:
-        drawn = {"thergm": list(map_tasks(task, jobs, "Simulating", local=True))}
-    except Runaway:
-        drawn = {}
-    draws = _working_draws(network, options, fit, count)
-    alone = map_tasks(
-        partial(_working_censuses, draws, network.directed),
-        list(zip(steps, origins, strict=True)),
-        "Working model",
-        local=True,
-    )
-    drawn[options.working_model] = [one for step in alone for one in step]
+    drawn, jobs = {}, [(trial, draw) for trial in trials for draw in range(count)]
+    with suppress(Runaway):
+        task = partial(_simulated_census, options.seed)
+        drawn["thergm"] = list(map_tasks(task, jobs, "Simulating", local=True))
+    working = fit.observed, fit.found, options.working_model, fit.model.processes
+    if draws := working_draws(network, *working, count, options.seed):
+        alone = map_tasks(partial(_working_censuses, draws), trials, "Working model", local=True)
+        drawn[options.working_model] = [one for step in alone for one in step]
     return [
         Comparison(model, statistic, shares[0], shares[1:])
         for model, censuses in drawn.items()
@@ -89,36 +81,23 @@ def goodness_of_fit(network: Network, options: ThergmOptions, fit: ThergmFit) ->
     ]
 
 
-def _simulated_census(
-    model: Model, snapshots: list[Snapshot], seed: int, job: tuple[int, np.ndarray, int]
-) -> Census:
-    t, origins, draw = job
-    drawn = draw_step(model, snapshots[t - 1], snapshots[t].labels, generator(seed, "gof", t, draw))
-    return census(drawn, model.directed, origins)
+def _trial(fit: ThergmFit, t: int, seed: int) -> _Trial:
+    step = fit.steps[t]
+    levels = [own.levels[own.periods == step.period].sum(0) for own in fit.inside]
+    model = replace(fit.model, coefficients=fit.model.coefficients + levels)
+    origins = choose_origins(Snapshot(step.labels, *step.after), generator(seed, "origins", t))
+    return _Trial(t, step, model, origins)
 
 
-def _working_censuses(draws: Draws, directed: bool, job: tuple[int, np.ndarray]) -> list[Census]:
-    t, origins = job
-    return [census(drawn, directed, origins) for drawn in draws(t)]
+def _simulated_census(seed: int, job: tuple[_Trial, int]) -> Census:
+    trial, draw = job
+    step = replace(trial.step, unobserved=NO_TIES)
+    return trial.census(draw_step(trial.model, step, generator(seed, "gof", trial.t, draw)))
 
 
-def _working_draws(network: Network, options: ThergmOptions, fit: ThergmFit, count: int) -> Draws:
-    rng = partial(generator, options.seed, "working model")
-    if options.working_model == "latent":
-        latent = (fit.clusters and fit.clusters.latent) or _latent_around(network, fit, rng())
-        return lambda t: latent_draws(
-            latent, t, fit.snapshots[t].labels, network.directed, count, rng(t)
-        )
-    own = snapshots_of(network, fit.clusters.working_labels) if fit.clusters else fit.snapshots
-    theta = degree_parameters(own)
-    return lambda t: block_draws(own[t], theta, network.directed, count, rng(t))
-
-
-def _latent_around(network: Network, fit: ThergmFit, rng: np.random.Generator) -> LatentFit:
-    """Where stage 1 was skipped, a latent space that starts from the labels used."""
-    node_times, covariates = Visits.of(network), covariates_of(fit.model.processes, network.N)
-    labels = np.maximum(fit.grouping.labels[node_times.time, node_times.node], 0)
-    return fit_latent(node_times, labels, fit.model.K, covariates, rng)
+def _working_censuses(draws: Draws, trial: _Trial) -> list[Census]:
+    nodes = trial.step.nodes
+    return [trial.census(among_nodes(np.array(drawn[1:]), nodes)) for drawn in draws(trial.t)]
 
 
 def _shares(panels: list[list[Census]]) -> dict[str, np.ndarray]:

@@ -10,38 +10,42 @@ from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network, Ties
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm.ergm.pairs import among, sample_below, without
-from dynsbm_cli.thergm.ergm.transitions import Snapshot, snapshots_of, split_step
-from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm, fitted_steps
+from dynsbm_cli.thergm.fit import ThergmFit, ThergmOptions, fit_thergm
 from dynsbm_cli.thergm.predict import score_pairs
+from dynsbm_cli.thergm.step import Step, among_nodes
 
 _UNTIED_PAIRS = 500_000  # beyond so many, a sample stands for them
 
 
 def held_out_auc(
-    network: Network, options: ThergmOptions, given: Grouping | None = None
+    network: Network, options: ThergmOptions, whole: ThergmFit, given: Grouping | None = None
 ) -> dict[str, float]:
     """The AUC of THERGM and of two plain rules. Empty if the panel is too short to tell."""
-    last = int(fitted_steps(network)[-1])
+    last, population = max(whole.steps), whole.model.population
     if last < 2 or not network.tie_counts[:last].any():
         return {}
-    given = given and replace(given, labels=given.labels[:last])
-    fit = fit_thergm(before(network, last), options, given)
-    known = fit.snapshots[-1]
-    coming = snapshots_of(network, np.zeros((network.T, network.N), np.int16))[last]
-    (step,) = split_step(
-        Snapshot(np.minimum(known.labels, 0), *known[1:]), coming, 1, network.directed
+    fit = fit_thergm(before(network, last), options, given, population.dyads)
+    known = fit.observed.snapshot(last - 1, silent=True)
+    coming, period = whole.observed.snapshot(last, silent=True), whole.steps[last].period
+    everyone = np.minimum(np.minimum(known.labels, coming.labels), 0)
+    step = Step.to(everyone, known._replace(labels=everyone), population, 1, period)
+    step = replace(step, after=among_nodes(np.array(coming[1:]), step.nodes)).with_gaps(
+        fit.model.period
     )
-    sample = sample_below(len(step.pairs), _UNTIED_PAIRS, generator(options.seed, "held out"))
-    pairs = np.append(step.after, without(sample, step.after))
-    if not 0 < len(step.after) < len(pairs):
+    if not (transition := step.transitions().get(0)):
         return {}
-    i, j = step.nodes(pairs)
+    sample = sample_below(len(transition.pairs), _UNTIED_PAIRS, generator(options.seed, "held out"))
+    untied = without(without(sample, transition.after), transition.unobserved)
+    if not (len(transition.after) and len(untied)):
+        return {}
+    pairs = np.append(transition.after, untied)
+    i, j = transition.nodes(pairs)
     scores = {
-        "thergm": score_pairs(fit.model, known, i, j),
+        "thergm": score_pairs(replace(fit.model, period=period - 1), known, i, j),
         "same_cluster": known.labels[i] == known.labels[j],
-        "same_ties": among(pairs, step.before),
+        "same_ties": among(pairs, transition.before),
     }
-    return {name: auc(*np.split(score, [len(step.after)])) for name, score in scores.items()}
+    return {name: auc(*np.split(score, [len(transition.after)])) for name, score in scores.items()}
 
 
 def before(network: Network, T: int) -> Network:
@@ -51,4 +55,7 @@ def before(network: Network, T: int) -> Network:
     timeline = replace(timeline, windows=timeline.windows[:T], status=timeline.status[:T])
     built = build_network([early], len(early.source), network.ids, timeline, network.directed)
     present = None if network.present is None else network.present[:T]
-    return replace(built, present=present, attributes=network.attributes)
+    kept = {
+        name: getattr(network, name) for name in ("first_target", "attributes", "changes", "listed")
+    }
+    return replace(built, present=present, **kept)

@@ -1,17 +1,19 @@
-"""The ties that no cluster's ERGM covers: those of joiners, and those between clusters.
+"""What no cluster's ERGM covers: the ties of joiners, those between clusters, and the moves.
 
 A joiner ties to a remaining member with log-odds `edges + log_degree · x`, where x is the log of
 that member's degree plus one, relative to the cluster's mean. 1 is linear preferential attachment.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.thergm.ergm.logistic import OK, Design, Estimates, fit_logistic, joined, logit
-from dynsbm_cli.thergm.ergm.pairs import among
-from dynsbm_cli.thergm.ergm.transitions import Snapshot, places_by, remaining
+from dynsbm_cli.evaluate.logistic import Design, logit
+from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, joined, regress, shrunk_rates
+from dynsbm_cli.thergm.ergm.pairs import distinct
+from dynsbm_cli.thergm.ergm.transitions import places_by
+from dynsbm_cli.thergm.model import PairChances
+from dynsbm_cli.thergm.step import Step
 
 OUTSIDE_TERMS = (
     ("attach", "edges"),
@@ -25,70 +27,48 @@ OUTSIDE_TERMS = (
 ATTACH, POWER, AMONG_JOINERS, KEPT_BY_JOINERS, BETWEEN, KEPT_BETWEEN, KEPT_BY_MOVERS = range(7)
 _RATES = range(AMONG_JOINERS, len(OUTSIDE_TERMS))
 INSIDE = -1  # an old tie that a cluster's ERGM decides
+_ALL_PAIRS = 100  # beyond so many clusters, only the pairs with new ties or moves are listed
+_NO_TIES = "empty: no such pair was tied"
 
 
-@dataclass(frozen=True)
-class Step:
-    """Who remains and who joins, on the way to `labels`."""
+def old_rule(step: Step, ties: np.ndarray) -> np.ndarray:
+    """Which term decides whether each old tie lasts."""
+    moved, (own, other) = np.minimum(*step.kept[ties]) < 0, step.labels[ties]
+    return np.where(own == other, np.where(moved, KEPT_BY_JOINERS, INSIDE), KEPT_BETWEEN + moved)
 
-    labels: np.ndarray
-    kept: np.ndarray  # the same, but -1 for joiners
-    K: int
-    directed: bool
 
-    @classmethod
-    def to(cls, labels: np.ndarray, before: Snapshot, K: int, directed: bool) -> "Step":
-        return cls(labels.astype(np.int64), remaining(before, labels), K, directed)
-
-    @property
-    def joining(self) -> np.ndarray:
-        """The labels of joiners, and -1 for the others."""
-        return np.where(self.kept < 0, self.labels, -1)
-
-    def sizes(self, labels: np.ndarray) -> np.ndarray:
-        return np.bincount(labels + 1, minlength=self.K + 1)[1:]
-
-    def keys(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        """One number for each tie."""
-        if not self.directed:
-            i, j = np.minimum(i, j), np.maximum(i, j)
-        return i.astype(np.int64) * len(self.labels) + j
-
-    def old_rule(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        """Which term decides whether each old tie lasts."""
-        moved = (self.kept[i] < 0) | (self.kept[j] < 0)
-        together = np.where(moved, KEPT_BY_JOINERS, INSIDE)
-        return np.where(self.labels[i] == self.labels[j], together, KEPT_BETWEEN + moved)
-
-    def popularity(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        """N: the x of each remaining member, given the ties."""
-        inside = self.old_rule(i, j) == INSIDE
-        pull = 1 + np.bincount(np.append(i[inside], j[inside]), minlength=len(self.labels))
-        groups = self.kept + 1
-        return np.log(pull * np.bincount(groups)[groups] / np.bincount(groups, pull)[groups])
+def popularity(step: Step, ties: np.ndarray) -> np.ndarray:
+    """The x of each remaining member, given the ties."""
+    pull = 1 + np.bincount(ties[:, step.clusters_of(ties) >= 0].ravel(), None, len(step.nodes))
+    groups = 2 * (step.kept + 1) + step.modes
+    return np.log(pull * np.bincount(groups)[groups] / np.bincount(groups, pull)[groups])
 
 
 class Outside(NamedTuple):
     estimates: list[Estimates]  # of `OUTSIDE_TERMS`, for each cluster
-    formed: np.ndarray  # K × K: new ties between clusters, both ways round if undirected
-    untied: np.ndarray  # K × K: pairs that could have formed one
+    between: PairChances
+    transition: PairChances  # which lists the same pairs
+    formed: np.ndarray  # for each of them: new ties, both ways round if undirected
+    untied: np.ndarray  # and pairs that could have formed one
 
 
-def fit_outside(steps: list[tuple[Snapshot, Snapshot]], K: int, directed: bool) -> Outside:
-    rates, between = np.zeros((2, K, len(OUTSIDE_TERMS))), np.zeros((2, K, K))
-    members = []
-    for before, after in steps:
-        step = Step.to(after.labels, before, K, directed)
-        old = np.array(before[1:])[:, (after.labels[np.array(before[1:])] >= 0).all(0)]
-        now = np.array(after[1:])
-        new = now[:, ~among(step.keys(*now), np.sort(step.keys(*old)))]
-        _count_lasting(step, old, among(step.keys(*old), np.sort(step.keys(*now))), rates)
-        _count_forming(step, old, new, rates, between)
-        members.append(_attachments(step, old, new, step.popularity(*now)))
-    between *= 1 - np.eye(K)
-    rates[:, :, BETWEEN] = between.sum(2)
+class _Evidence(NamedTuple):
+    """A step's pairs, as far as they tell of rates."""
+
+    step: Step
+    old: np.ndarray
+    lasts: np.ndarray  # for each of those
+    new: np.ndarray
+    closed: np.ndarray  # the pairs that could not be seen to form a tie
+
+
+def fit_outside(steps: list[Step], K: int) -> Outside:
+    evidence, rates = list(map(_evidence, steps)), np.zeros((2, K, len(OUTSIDE_TERMS)))
+    for one in evidence:
+        _count_lasting(one, rates)
+        _count_forming(one, rates)
     pooled = rates.sum(1)
-    clusters, *columns = map(np.concatenate, zip(*members, strict=True))
+    clusters, *columns = map(np.concatenate, zip(*map(_attachments, evidence), strict=True))
     estimates = [
         joined(
             [_fit_attachment(*(column[places] for column in columns))]
@@ -96,59 +76,113 @@ def fit_outside(steps: list[tuple[Snapshot, Snapshot]], K: int, directed: bool) 
         )
         for k, places in enumerate(places_by(clusters, K))
     ]
-    return Outside(estimates, *between)
+    return Outside(estimates, *_cluster_pairs(evidence, K, pooled[1, BETWEEN]))
 
 
-def _count_lasting(step: Step, old: np.ndarray, lasts: np.ndarray, rates: np.ndarray) -> None:
-    rule, (own, other) = step.old_rule(*old), step.labels[old]
-    for cluster, counted in ((own, rule != INSIDE), (other, (own != other) & (not step.directed))):
+def _evidence(step: Step) -> _Evidence:
+    """An attested node's only tie had to be there, so like an unobserved pair it tells nothing."""
+    alone = step.attested & (np.bincount(step.after.ravel(), None, len(step.nodes)) == 1)
+    only = step.after[:, alone[step.after].any(0)]
+    silent = np.hstack([only, step.unobserved, step.given, step.forbidden])
+    old, now = (
+        ties[:, (step.clusters_of(ties) < 0) & ~step.among(ties, silent)]
+        for ties in (step.before, step.after)
+    )
+    closed = step.ties(step.keys(np.hstack([old, silent[:, step.clusters_of(silent) < 0]])))
+    return _Evidence(step, old, step.among(old, now), now[:, ~step.among(now, old)], closed)
+
+
+def _count_lasting(evidence: _Evidence, rates: np.ndarray) -> None:
+    step, old, lasts, _, _ = evidence
+    rule, (own, other) = old_rule(step, old), step.labels[old]
+    for cluster, counted in ((own, slice(None)), (other, (own != other) & (not step.directed))):
         np.add.at(rates[0], (cluster[counted], rule[counted]), lasts[counted])
         np.add.at(rates[1], (cluster[counted], rule[counted]), 1)
 
 
-def _count_forming(
-    step: Step, old: np.ndarray, new: np.ndarray, rates: np.ndarray, between: np.ndarray
-) -> None:
-    K, sizes, joiners = step.K, step.sizes(step.labels), step.sizes(step.joining)
+def _crossing(step: Step, ties: np.ndarray) -> np.ndarray:
+    """2 × ties: the clusters of those between two, both ways round if undirected."""
+    ends = step.labels[ties]
+    ends = ends[:, ends[0] != ends[1]]
+    return ends if step.directed else np.hstack([ends, ends[::-1]])
 
-    def by_pair(ties: np.ndarray) -> np.ndarray:
-        own, other = step.labels[ties]
-        counts = np.bincount(own * K + other, minlength=K * K).reshape(K, K)
-        return counts if step.directed else counts + counts.T
+
+def _count_forming(evidence: _Evidence, rates: np.ndarray) -> None:
+    step, _, _, new, closed = evidence
+    sizes, joiners = step.sizes(step.labels), step.sizes(step.joining)
+
+    def leaving(ties: np.ndarray) -> np.ndarray:
+        return np.bincount(_crossing(step, ties)[0], minlength=step.K)
 
     def among_joiners(ties: np.ndarray) -> np.ndarray:
         own, other = step.joining[ties]
-        return step.sizes(own[own == other])
+        return np.bincount(own[(own == other) & (own >= 0)], minlength=step.K)
 
-    between += by_pair(new), np.outer(sizes, sizes) - by_pair(old)
-    pairs = joiners * (joiners - 1) // (2 - step.directed)
-    rates[:, :, AMONG_JOINERS] += among_joiners(new), pairs - among_joiners(old)
+    pairs = (sizes * (sizes.sum(1, keepdims=True) - sizes)[::-1]).sum(0)
+    rates[:, :, BETWEEN] += leaving(new), pairs - leaving(closed)
+    pairs = (joiners * (joiners[::-1] - (len(joiners) == 1))).sum(0) // (2 - step.directed)
+    rates[:, :, AMONG_JOINERS] += among_joiners(new), pairs - among_joiners(closed)
 
 
-def _attachments(
-    step: Step, old: np.ndarray, new: np.ndarray, popularity: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _cluster_pairs(
+    evidence: list[_Evidence], K: int, all_untied: float
+) -> tuple[PairChances, PairChances, np.ndarray, np.ndarray]:
+    steps = [one.step for one in evidence]
+    new = np.hstack([_crossing(one.step, one.new) for one in evidence])
+    flows = np.hstack([np.array([step.was, step.labels])[:, step.was >= 0] for step in steps])
+    keys = np.arange(K * K if K <= _ALL_PAIRS else 0)
+    keys = distinct(np.concatenate([keys, np.arange(K) * (K + 1), (K, 1) @ new, (K, 1) @ flows]))
+    table = PairChances.of(K, keys, np.zeros(len(keys)))
+    first, second = table.listed
+
+    def count(ends: np.ndarray) -> np.ndarray:
+        return np.bincount(table.places(*ends), minlength=len(keys) + 1)[1:]
+
+    formed, untied, apart = count(new), np.zeros(len(keys)), first != second
+    for step, *_, closed in evidence:
+        sizes = step.sizes(step.labels)
+        pairs = (sizes[:, first] * sizes[::-1, second]).sum(0) * apart
+        untied += pairs - count(_crossing(step, closed))
+    unlisted = K * K - len(keys)
+    each = (all_untied - untied.sum()) / max(unlisted, 1)
+    chances = shrunk_rates(
+        np.append(0, formed), np.append(each, untied), np.append(unlisted, apart)
+    )
+    between = table._replace(chances=np.minimum(chances, 1) * np.append(unlisted > 0, apart))
+    moves = count(flows) + ~apart * (np.bincount(flows[0], minlength=K) == 0)[first]
+    return (
+        between,
+        PairChances.of(K, keys, moves / np.bincount(first, moves)[first]),
+        formed,
+        untied,
+    )
+
+
+def _attachments(evidence: _Evidence) -> tuple[np.ndarray, ...]:
     """For each remaining member: its cluster, its x, and the joiners that tie to it or do not."""
+    step, _, _, new, closed = evidence
 
     def with_joiners(ties: np.ndarray) -> np.ndarray:
         member, other = np.append(ties, ties[::-1], axis=1)
         return np.bincount(member, step.kept[member] == step.joining[other], len(step.kept))
 
-    chances = step.sizes(step.joining)[step.kept] * (1 + step.directed) - with_joiners(old)
+    chances = joiners_for(step) - with_joiners(closed)
     rows = (step.kept >= 0) & (chances > 0)
     tied = with_joiners(new)[rows]
-    return step.kept[rows], popularity[rows], tied, chances[rows] - tied
+    return step.kept[rows], popularity(step, step.after)[rows], tied, chances[rows] - tied
 
 
-def _fit_attachment(popularity: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> Estimates:
+def joiners_for(step: Step) -> np.ndarray:
+    """How many pairs each node has with the joiners of its cluster."""
+    return step.sizes(step.joining)[::-1][step.modes, step.labels] * (1 + step.directed)
+
+
+def _fit_attachment(x: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> Estimates:
     plain = np.array([logit(tied.sum(), max(tied.sum() + untied.sum(), 10)), 0])
     if not tied.any():
         return Estimates.failed(plain, _NO_TIES if len(tied) else "no data: nobody joined")
-    fit = fit_logistic(Design(np.column_stack([np.ones(len(tied)), popularity]), tied, untied))
+    fit = regress(Design(np.column_stack([np.ones(len(tied)), x]), tied, untied))
     return fit if fit.ok[0] else Estimates.failed(plain, fit.status[0])
-
-
-_NO_TIES = "empty: no such pair was tied"
 
 
 def _fit_rate(own: np.ndarray, pooled: np.ndarray) -> Estimates:
@@ -156,7 +190,7 @@ def _fit_rate(own: np.ndarray, pooled: np.ndarray) -> Estimates:
     hits, trials = own
     if 0 < hits < trials:
         error = np.sqrt(1 / hits + 1 / (trials - hits))
-        return Estimates(np.log([hits / (trials - hits)]), np.array([error]), np.zeros(1), (OK,))
+        return Estimates.of(np.log([hits / (trials - hits)]), np.array([error]), (OK,))
     prior = (pooled[0] + 0.1) / (pooled[1] + 1)
     reason = "complete: every such pair was tied" if hits else _NO_TIES
     value = np.log([(hits + prior) / (trials - hits + 1 - prior)])

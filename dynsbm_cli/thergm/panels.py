@@ -10,6 +10,7 @@ from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.progress import track
 from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.specification import choose_formulas
 from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.model import Model
@@ -17,7 +18,7 @@ from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
 
 USUAL_PANEL = Scenario(nodes=300, K=3, snapshots=5, degree=14, contrast=5, switch_rate=0.03)
 
-Panel = tuple[np.ndarray, list[Ties]]
+type Panel = tuple[np.ndarray, list[Ties]]
 """The T × N labels, and each snapshot's ties."""
 
 
@@ -40,7 +41,9 @@ def given_panel(
     if max(inside, between) >= 1:
         raise InputError("Clusters this small cannot hold so many ties; lower --degree or --K.")
     rates = {"move": scenario.switch_rate, "attach": inside * N / K, "between": between}
-    model = given_model(N // K, K, formulas, coefficients, directed=scenario.directed, **rates)  # type: ignore[arg-type]
+    model = given_model(
+        N // K, K, formulas, coefficients, population=Population(scenario.directed), **rates
+    )
     first = first_snapshot(model, N, inside, rng)
     return _collect(draw_panel(model, first, scenario.snapshots, rng), scenario.snapshots)
 

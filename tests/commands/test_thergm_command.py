@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from dynsbm_cli.tables.results.thergm import load_model
+from dynsbm_cli.tables.results.thergm_model import load_model
 from dynsbm_cli.tables.run import load_run
+from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.specification import choose_formulas
 from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
 
@@ -21,7 +22,12 @@ def rows(folder, table):
 def program(module_dynsbm):
     """With edges.csv, its rows shuffled, nodes.csv and truth.csv in its folder, and a run."""
     rng, team = np.random.default_rng(0), np.array(["red", "blue"])[np.arange(100) % 2]
-    rates = {"move": 0.05, "attach": 6, "between": 0.02, "attributes": {"team": team}}
+    rates = {
+        "move": 0.05,
+        "attach": 6,
+        "between": 0.02,
+        "population": Population(attributes={"team": team}),
+    }
     model = given_model(50, 2, choose_formulas(FORM), [-5, 1, 0.4, 1.5], **rates)
     panel = list(draw_panel(model, first_snapshot(model, 100, 0.15, rng), 5, rng))
     ties = [f"n{i},n{j},{t}" for t, s in enumerate(panel) for i, j in zip(*s[1:], strict=True)]
@@ -64,7 +70,7 @@ def test_the_run_holds_labels_positions_checks_and_a_model(program):
     model, last = load_model(load_run(run))
     assert model.coefficients[0, 1] == rows(run, "coefficients")[1]["estimate"]
     assert len(last.source) == rows(run, "snapshots")[-1]["ties"]
-    assert set(model.attributes["team"]) == {"red", "blue"}
+    assert set(model.population.attributes["team"]) == {"red", "blue"}
 
 
 def test_threads_and_row_order_change_nothing(program):
@@ -92,7 +98,7 @@ def test_a_network_too_small_to_fit_gets_reasons_not_numbers(program):
     [
         (("edges.csv", "--form", "edges + trinagle"), "nearest is triangle"),
         (("edges.csv", "--form", "nodematch(team)"), "--nodes"),
-        (("edges.csv", "--bipartite"), "leave out --bipartite"),
+        (("edges.csv", "--bipartite", "--form", "gwesp(1)"), "b1 and b2 terms"),
         (("edges.csv", "--K", 2, "--labels", "truth.csv"), "leave one out"),
         (("once.csv",), "only one"),
     ],

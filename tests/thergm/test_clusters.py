@@ -12,13 +12,16 @@ from dynsbm_cli.thergm.clusters.refine import refine
 from dynsbm_cli.thergm.clusters.visits import Visits
 from dynsbm_cli.thergm.clusters.working import latent_draws
 from dynsbm_cli.thergm.ergm.census import census
+from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.specification import choose_formulas, covariates_of, specify
 from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.simulate import draw_panel, first_snapshot, given_model
 
 
 def covariates(network, form="edges"):
-    return covariates_of(specify({"form": form}, network.directed, network.attributes), network.N)
+    return covariates_of(
+        specify({"form": form}, Population(network.directed, None, network.attributes)), network.N
+    )
 
 
 @pytest.mark.parametrize(("case", "most"), [(("slow", "easy"), 0.005), (("quick", "hard"), 0.02)])
@@ -32,7 +35,9 @@ def test_the_independent_generators_clusters_are_found(shared, case, most):
 @pytest.mark.parametrize(("directed", "K"), [(False, None), (True, 3)])
 def test_clusters_that_only_lasting_ties_reveal(directed, K):
     rng, rates = np.random.default_rng(0), {"move": 0.1, "attach": 10, "between": 0.07}
-    model = given_model(80, 3, choose_formulas(), [-5, 0.3, 2.2], directed=directed, **rates)
+    model = given_model(
+        80, 3, choose_formulas(), [-5, 0.3, 2.2], population=Population(directed), **rates
+    )
     panel = draw_panel(model, first_snapshot(model, 240, 0.12, rng), 5, rng)
     network, truth = panel_network(panel, directed)
     found = find_clusters(network, K, covariates(network), 0)

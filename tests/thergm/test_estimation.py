@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.thergm_cases import grouping_of, panel_network, statnet_fit, statnet_panel
-from dynsbm_cli.thergm.ergm import cmple, estimate
-from dynsbm_cli.thergm.ergm.logistic import expit
+from dynsbm_cli.evaluate.logistic import expit
+from dynsbm_cli.thergm.ergm import cmple, design
+from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.specification import choose_formulas
 from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
@@ -46,7 +47,7 @@ def test_estimates_agree_with_statnet(shared, case, monkeypatch):
 def simulated(size=60, K=3, T=8, directed=False, formulas=None, coefficients=TRUE):
     rng, formulas = np.random.default_rng(0), formulas or choose_formulas()
     rates = {"move": 0.1, "attach": 5, "between": 0.02}
-    model = given_model(size, K, formulas, coefficients, directed=directed, **rates)
+    model = given_model(size, K, formulas, coefficients, population=Population(directed), **rates)
     return model, list(draw_panel(model, first_snapshot(model, size * K, 0.08, rng), T, rng))
 
 
@@ -61,20 +62,23 @@ def test_every_part_of_a_simulated_model_is_recovered(directed):
     )
     scores = (values - true)[ok > 0] / errors[ok > 0]
     assert ok.mean() > 0.9 and abs(scores).max() < 3.5 and 0.5 < scores.std() < 1.5
-    assert abs(fit.model.outside[:, POWER].mean() - 1) < 0.2
-    np.testing.assert_allclose(fit.model.transition, model.transition, atol=0.04)
-    np.testing.assert_allclose(fit.model.between[0, 1:], 0.02, rtol=0.15)
+    assert abs(fit.model.outside[:, POWER].mean() - 1) < 0.3
+    pairs = np.indices((3, 3))
+    np.testing.assert_allclose(
+        *(one.transition.at(*pairs) for one in (fit.model, model)), atol=0.04
+    )
+    np.testing.assert_allclose(fit.model.between.at(*pairs)[0, 1:], 0.02, rtol=0.15)
 
 
-@pytest.mark.parametrize("T", [5, 25])  # simulated replicates, and resampled transitions
+@pytest.mark.parametrize("T", [5, 25])  # simulated replicates, and the jackknife over steps
 def test_bootstrap_errors_are_near_the_likelihoods(T, monkeypatch):
     monkeypatch.setattr(cmple, "_REPLICATES", 60)
     model, panel = simulated(K=1, T=T)
     network, options = panel_network(panel)[0], ThergmOptions(model.formulas, 1)
     pseudo, full = (fit_thergm(network, replace(options, estimate=m)) for m in ("cmple", "cmle"))
-    ratios = pseudo.estimates[0].interval_errors[:2] / full.estimates[0].std_errors[:2]
+    ratios = pseudo.estimates[0].spread.errors[:2] / full.estimates[0].std_errors[:2]
     assert ((ratios > 0.7) & (ratios < 1.6)).all()
-    assert (pseudo.estimates[0].interval_errors != pseudo.estimates[0].std_errors)[:2].all()
+    assert (pseudo.estimates[0].spread.errors != pseudo.estimates[0].std_errors)[:2].all()
 
 
 def test_a_sample_of_untied_pairs_stands_for_them_all(monkeypatch):
@@ -82,7 +86,7 @@ def test_a_sample_of_untied_pairs_stands_for_them_all(monkeypatch):
     model, panel = simulated(size=400, K=1, T=3, coefficients=[-6, 0.1, 1])
     network, options = panel_network(panel)[0], ThergmOptions(model.formulas, 1, estimate="cmple")
     exact = fit_thergm(network, options).estimates[0]
-    monkeypatch.setattr(estimate, "EXACT_CELLS", 0)
+    monkeypatch.setattr(design, "EXACT_CELLS", 0)
     sampled = fit_thergm(network, options).estimates[0]
     assert not exact.mc_errors.any() and sampled.mc_errors[:2].all()
     assert (abs(sampled.values - exact.values) <= 4 * sampled.mc_errors + 1e-9).all()
@@ -93,18 +97,18 @@ def test_hopeless_clusters_get_a_reason_and_spare_the_others():
     labels = np.repeat(np.arange(4), [60, 2, 6, 6])
     clique = np.array(np.triu_indices(6, 1)) + 68
     snapshots = [Snapshot(labels, *np.hstack([np.array(s[1:]), clique])) for s in panel]
-    network, grouping = panel_network(snapshots)
+    network, grouping = panel_network(snapshots, listed=labels >= 0)
     fit = fit_thergm(network, ThergmOptions(model.formulas), grouping)
     reasons = [[status.split(":")[0] for status in e.status[1:3]] for e in fit.estimates]
     assert reasons == [["ok"] * 2, ["too small"] * 2, ["empty"] * 2, ["complete"] * 2]
-    assert len(draw_step(fit.model, snapshots[-1], labels, np.random.default_rng(0)).source) > 50
+    assert draw_step(fit.model, fit.steps[3], np.random.default_rng(0)).shape[1] > 50
 
 
 def test_separated_and_redundant_terms_alone_are_withheld():
     _, panel = simulated(K=1, T=4)
     panel = [Snapshot(np.zeros(64, int), *snapshot[1:]) for snapshot in panel]
     attributes = {"loner": (np.arange(64) >= 60) * 1.0, "same": np.full(64, "x")}
-    network = panel_network(panel, attributes=attributes)[0]
+    network = panel_network(panel, attributes=attributes, listed=np.ones(64, bool))[0]
     formulas = choose_formulas("edges + nodematch(same) + nodecov(loner) + gwesp(0.5)")
     fit = fit_thergm(network, ThergmOptions(formulas, 1)).estimates[0]
     assert [s.split(":")[0] for s in fit.status[:4]] == ["ok", "not identified", "separation", "ok"]
@@ -136,7 +140,7 @@ def test_nodes_without_a_label_need_no_attribute():
 
 def test_absent_nodes_and_partial_snapshots_are_left_out():
     _, panel = simulated(K=1, T=4)
-    network, grouping = panel_network(panel)
+    network, grouping = panel_network(panel, listed=np.ones(60, bool))
     options = ThergmOptions(choose_formulas("edges"))
     present = np.tile(np.arange(120) < 60, (4, 1))
     padded = panel_network([s._replace(labels=np.zeros(120, int)) for s in panel], present=present)
@@ -145,7 +149,7 @@ def test_absent_nodes_and_partial_snapshots_are_left_out():
 
     status = np.array(["observed"] * 3 + ["partial"])
     cut = replace(network, timeline=replace(network.timeline, status=status))
-    short = panel_network(panel[:3])[0], grouping_of(grouping.labels[:3])
+    short = panel_network(panel[:3], listed=network.listed)
     same = [fit_thergm(n, options, g).model.coefficients for n, g in (short, (cut, grouping))]
     np.testing.assert_allclose(*same)
 

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
+from dynsbm_cli.network.covariates import Changes, periods
 from dynsbm_cli.network.ids import SIDES
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows
@@ -19,11 +21,9 @@ from dynsbm_cli.tables.reading.batch import Source, shown
 from dynsbm_cli.tables.reading.node_tables import (
     find_named,
     read_node_table,
-    ticks_on,
     with_first_free,
 )
-
-_MISSING_NUMBERS = ["NA", "N/A", "NaN", "nan", "NULL", "null"]
+from dynsbm_cli.tables.reading.values import is_missing
 
 
 class NodeFile:
@@ -52,17 +52,19 @@ class NodeFile:
         active = network.active()
         tied, listed = active.any(axis=0), np.bincount(nodes, minlength=network.N) > 0
         self._check_match(rows, tied & listed)
-        present = None
+        present, ticks = None, np.zeros(len(rows), np.int64)
         if "time" in self._file.columns:
-            clock = network.timeline.grid.clock
-            ticks = ticks_on(
-                clock, self._file.times(replace(clock, unit="date", digits=0)), self._file.name
-            )[rows]
+            ticks = self._file.ticks(network.timeline.grid.clock)[rows]
             present = self._presence(network, ticks, nodes)
-            order = np.argsort(ticks, kind="stable")
-            rows, nodes = rows[order], nodes[order]
+        order = np.lexsort((ticks, nodes))
         others = [name for name in self._file.columns if name not in (*self._keys, "time")]
-        attributes = {name: self._attribute(network, name, rows, nodes) for name in others}
+        attributes: dict[str, np.ndarray] = {}
+        changes: dict[str, Changes] = {}
+        for name in others:
+            attributes[name], later = self._attribute(
+                network, name, rows[order], nodes[order], ticks[order]
+            )
+            changes |= {name: later} if len(later.key) else {}
         account = {
             "name": self._file.name,
             "attributes": others,
@@ -72,7 +74,9 @@ class NodeFile:
             "tied_while_absent": 0 if present is None else int((active & ~present).sum()),
         }
         present = None if present is None else present | active
-        return replace(network, present=present, attributes=attributes), account
+        return replace(
+            network, present=present, attributes=attributes, changes=changes, listed=listed
+        ), account
 
     def _check_match(self, rows: np.ndarray, both: np.ndarray) -> None:
         ids = self._keys["node"]
@@ -99,19 +103,20 @@ class NodeFile:
         return present[of_snapshot]
 
     def _attribute(
-        self, network: Network, name: str, rows: np.ndarray, nodes: np.ndarray
-    ) -> np.ndarray:
-        """Floats with NaN, or text with "", for nodes that have no value. The earliest holds."""
+        self, network: Network, name: str, rows: np.ndarray, nodes: np.ndarray, ticks: np.ndarray
+    ) -> tuple[np.ndarray, Changes]:
+        """Each node's first value, NaN or "" if it has none, and the values that follow."""
         values, missing = _floats_or_text(self._file.values(name))
-        values, nodes = values[rows][~missing[rows]], nodes[~missing[rows]]
-        attribute = np.full(network.N, np.nan if values.dtype.kind == "f" else "", values.dtype)
-        known, first = np.unique(nodes, return_index=True)
-        attribute[known] = values[first]
-        clashes = np.flatnonzero(attribute[nodes] != values)
-        if clashes.size and "time" not in self._file.columns:
+        rows, nodes, ticks = (column[~missing[rows]] for column in (rows, nodes, ticks))
+        values, again = values[rows], np.diff(nodes, prepend=-1) == 0
+        first = np.full(network.N, np.nan if values.dtype.kind == "f" else "", values.dtype)
+        first[nodes[~again]] = values[~again]
+        new = np.flatnonzero(again & (values != np.roll(values, 1)))
+        if (clashes := new[ticks[new] == ticks[new - 1]]).size:
             node = shown(network.ids[nodes[clashes[0]]].as_py())
             raise InputError(f"{self._file.name} gives node {node} two values of {name}; keep one.")
-        return attribute
+        since = periods(network.timeline, ticks[new])
+        return first, Changes(Changes.keys(nodes[new], since), values[new])
 
 
 def _columns(source: Source) -> dict[str, int]:
@@ -130,14 +135,10 @@ def _columns(source: Source) -> dict[str, int]:
 
 def _floats_or_text(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The values, and where they are missing."""
-    import pyarrow.compute as pc
-
     text = values.cast(pa.string())
+    missing = is_missing(text)
     try:
-        numbers = pc.if_else(pc.is_in(text, pa.array(_MISSING_NUMBERS)), None, text).cast(
-            pa.float64()
-        )
-        floats = numbers.to_numpy(zero_copy_only=False)
+        floats = pc.if_else(missing, None, text).cast(pa.float64()).to_numpy(zero_copy_only=False)
         return floats, ~np.isfinite(floats)
     except pa.ArrowInvalid:
-        return np.array(text.fill_null("").to_pylist()), np.asarray(text.is_null())
+        return np.array(text.fill_null("").to_pylist()), missing

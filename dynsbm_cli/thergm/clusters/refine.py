@@ -24,7 +24,7 @@ from dynsbm_cli.thergm.clusters.evidence import (
     weigh_labels,
 )
 from dynsbm_cli.thergm.clusters.visits import Visits, likelihoods, smooth
-from dynsbm_cli.thergm.ergm.logistic import shrunk_rates
+from dynsbm_cli.thergm.ergm.estimates import shrunk_rates
 
 _SWEEPS = 30
 _USUAL_TIES = 20  # the weight of the usual survival rate in each snapshot's own

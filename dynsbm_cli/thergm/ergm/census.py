@@ -3,15 +3,16 @@
 import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel
-from dynsbm_cli.thergm.ergm.gibbs import add_ties
-from dynsbm_cli.thergm.ergm.graph import Graph, degree, empty_graph, neighbour, shared
+from dynsbm_cli.thergm.ergm.graph import Graph, add_ties, degree, empty_graph, neighbour, shared
 from dynsbm_cli.thergm.ergm.transitions import Snapshot
 
 UNREACHABLE = 0  # stands for an infinite distance
 _SEARCH_WORK = 2_000_000  # ties followed, over all the nodes that distances are measured from
 
 
-def census(snapshot: Snapshot, directed: bool, origins: np.ndarray) -> dict[str, np.ndarray]:
+def census(
+    snapshot: Snapshot, directed: bool, origins: np.ndarray, first_target: int | None = None
+) -> dict[str, np.ndarray]:
     """For each statistic, how many nodes, ties or pairs (from `origins`) have each value."""
     N, counted = len(snapshot.labels), snapshot.labels >= 0
     i, j = np.array(snapshot[1:], np.int64)
@@ -22,11 +23,14 @@ def census(snapshot: Snapshot, directed: bool, origins: np.ndarray) -> dict[str,
     _count_distances(graph, origins, np.full(N, -1), np.empty(N, np.int64), distances)
     distances[UNREACHABLE] = len(origins) * (counted.sum() - 1) - distances.sum()
     ends = {"out_degree": i, "in_degree": j} if directed else {"degree": np.append(i, j)}
-    degrees = {
-        name: np.bincount(np.bincount(end, minlength=N)[counted]) for name, end in ends.items()
-    }
-    geodesic = np.trim_zeros(distances, "b")
-    return degrees | {"shared_partners": np.bincount(partners), "geodesic": geodesic}
+    found = {name: np.bincount(end, minlength=N)[counted] for name, end in ends.items()}
+    if first_target is None:
+        found["shared_partners"] = partners
+    else:
+        modes = np.split(found["degree"], [counted[:first_target].sum()])
+        found = dict(zip(("source_degree", "target_degree"), modes, strict=True))
+    counts = {name: np.bincount(values) for name, values in found.items()}
+    return counts | {"geodesic": np.trim_zeros(distances, "b")}
 
 
 def choose_origins(snapshot: Snapshot, rng: np.random.Generator) -> np.ndarray:

@@ -5,96 +5,108 @@ from functools import partial
 
 import numpy as np
 
+from dynsbm_cli.evaluate.logistic import Design, expit
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.thergm.ergm.logistic import Design, Estimates, expit, fit_logistic, stack
-from dynsbm_cli.thergm.ergm.pairs import among, sample_below, without
+from dynsbm_cli.thergm.ergm.design import ROUGH_PAIRS, designs_of, stack
+from dynsbm_cli.thergm.ergm.estimates import FIXED, Estimates, Spread, inverse, regress
 from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, State
-from dynsbm_cli.thergm.ergm.statistics import EDGES
+from dynsbm_cli.thergm.ergm.specification import Process
+from dynsbm_cli.thergm.ergm.swings import Derivatives, Maximum, maximum, newton
 
 FRAGILE = "too few ties: over 5% of the bootstrap's panels have no estimate"
 
-EXACT_CELLS = 20_000_000  # up to so many pairs × steps × coefficients, no pair is left out
-ROUGH_PAIRS = 20_000  # enough for a start, or for one bootstrap replicate
-_UNTIED_PER_TIE = 8
 _REPLICATES = 200
-LONG_PANEL = 20  # from so many transitions, the bootstrap resamples them
+LONG_PANEL = 20  # from so many steps, their spread gives the intervals
 _BOOTSTRAP_TIES = 4_000_000  # over all replicates; larger clusters get fewer, down to 30
+_MOST_STEPS, _LONGEST_STEP = 50, 1.5  # of the levels, in log-odds
 
 
-def designs_of(states: list[State], most_pairs: int, rng: np.random.Generator) -> list[Design]:
-    """Each transition's pairs. Beyond `most_pairs`, a sample stands for the untied ones."""
-    jobs = list(zip(states, rng.spawn(len(states)), strict=True))
-    return list(map_tasks(partial(_design, _share(states, most_pairs)), jobs, local=True))
+def fit_cmple(process: Process, designs: list[Design], share: float = 1) -> Maximum:
+    """With the same `edges` at every step. Standard errors are the regression's own, and the Monte
+    Carlo error is that of looking at only this `share` of the untied pairs."""
+    design = stack(designs, process.free, process.offsets)
+    fit, values = regress(design), process.offsets.copy()
+    errors, noise = np.zeros((2, len(values)))
+    status = np.full(len(values), FIXED, object)
+    values[process.free], errors[process.free] = fit.values, fit.std_errors
+    status[process.free] = fit.status
+    estimates, levels = (
+        Estimates.of(values, errors, tuple(status)),
+        np.zeros((len(designs), len(values))),
+    )
+    ok = estimates.ok
+    if not ok.any():
+        return Maximum(estimates, levels)
+    derivatives = _derivatives(designs, values + levels, ok)
+    swings = newton(derivatives, levels[:, ok], process.intercepts[ok])
+    if share < 1:
+        chance = expit(design.rows @ fit.values + design.offset)
+        influence = design.rows[:, fit.ok] @ inverse(derivatives.informations.sum(0))
+        noise[ok] = np.sqrt((1 / share - 1) * design.untied @ (influence * chance[:, None]) ** 2)
+    found = Maximum(Estimates.of(values, errors, tuple(status), noise), levels, swings)
+    return found.with_errors(found.estimates.std_errors)
 
 
-def _share(states: list[State], most_pairs: int) -> float:
-    """The share of untied pairs that are looked at."""
-    if all(column.kind == EDGES for column in states[0].process.columns):
-        most_pairs = 0  # all pairs are alike
-    wanted = max(most_pairs, _UNTIED_PER_TIE * sum(len(state.formed) for state in states))
-    return min(wanted / max(sum(state.untied for state in states), 1), 1)
+def with_levels(process: Process, designs: list[Design], steady: Maximum) -> Maximum:
+    """The same regression, with a level for each step."""
+    values, levels, ok = steady.estimates.values.copy(), steady.levels.copy(), steady.estimates.ok
+    if not ok.any():
+        return steady
+    for _ in range(_MOST_STEPS):
+        derivatives = _derivatives(designs, values + levels, ok)
+        last = newton(derivatives, levels[:, ok], process.intercepts[ok])
+        moves = last.levels - levels[:, ok]
+        length = min(1, _LONGEST_STEP / np.abs(moves).max(initial=1e-9))
+        values[ok] += length * last.step
+        levels[:, ok] += length * moves
+        if last.distance(derivatives, moves) < 1e-3:
+            break
+    noise = steady.estimates.mc_errors[ok] ** 2
+    return maximum(values, steady.estimates.status, levels, last, last, noise)
 
 
-def _design(share: float, job: tuple[State, np.random.Generator]) -> Design:
-    state, rng = job
-    chosen, weights = [state.tied], [np.zeros(len(state.tied))]
-    for size, listed, numbers, old, slots, (count,) in state.strata(0):
-        wanted = size if old else int(share * size) + _UNTIED_PER_TIE * (count + 30)
-        picked = without(sample_below(size, wanted, rng), slots[:count])
-        picked = numbers[picked] if listed else without(picked, numbers)
-        untied = size - count - (0 if listed else len(numbers))
-        chosen.append(picked)
-        weights.append(np.full(len(picked), untied / max(len(picked), 1)))
-    pairs = np.concatenate(chosen)
-    rows = state.change_statistics(pairs)
-    return Design(rows, among(pairs, state.tied).astype(float), np.concatenate(weights)).merged()
+def _derivatives(designs: list[Design], coefficients: np.ndarray, ok: np.ndarray) -> Derivatives:
+    each = (one.derivatives(own) for one, own in zip(designs, coefficients, strict=True))
+    scores, informations = map(np.array, zip(*each, strict=True))
+    return Derivatives(scores[:, ok], informations[:, ok][:, :, ok])
 
 
-def fit_cmple(states: list[State], designs: list[Design], most_pairs: int) -> Estimates:
-    """Standard errors are the regression's own. The Monte Carlo error is that of sampling pairs."""
-    design = stack(designs)
-    fit = fit_logistic(design)
-    share = _share(states, most_pairs)
-    if share == 1 or all(column.kind == EDGES for column in states[0].process.columns):
-        return fit
-    rows, chance = design.rows[:, fit.ok], expit(design.rows @ fit.values)
-    information = (rows.T * ((design.tied + design.untied) * chance * (1 - chance))) @ rows
-    influence = rows @ np.linalg.pinv(information) * chance[:, None]
-    errors = np.zeros(len(fit.values))
-    errors[fit.ok] = np.sqrt((1 / share - 1) * design.untied @ influence**2)
-    return replace(fit, std_errors=np.hypot(fit.std_errors, errors), mc_errors=errors)
-
-
-def bootstrap(
-    states: list[State], fit: Estimates, limits: Limits, rng: np.random.Generator
-) -> Estimates:
-    """Add the spread of the estimate over panels resampled by transition or simulated."""
+def with_dependence(
+    states: list[State], fit: Maximum, limits: Limits, rng: np.random.Generator
+) -> Maximum:
+    """Intervals that allow for the dependence between pairs, which the regression ignores."""
+    if len(states) >= LONG_PANEL:
+        return _jackknife(fit)
     ties = sum(len(state.tied) for state in states)
     count = int(np.clip(_BOOTSTRAP_TIES // max(ties, 1), 30, _REPLICATES))
-    if len(states) >= LONG_PANEL:
-        picks = rng.integers(len(states), size=(count, len(states)))
-        resample = partial(_resampled, designs_of(states, ROUGH_PAIRS, rng))
-        fits = list(map_tasks(resample, picks, "Bootstrap", local=True))
-    else:
-        redraw = partial(_simulated, states, fit.values, limits)
-        fits = list(map_tasks(redraw, rng.spawn(count), "Bootstrap", local=True))
+    redraw = partial(_simulated, states, fit, limits)
+    fits = list(map_tasks(redraw, rng.spawn(count), "Bootstrap", local=True))
     draws = np.ma.masked_array([one.values for one in fits], [~one.ok for one in fits])
-    fragile = fit.ok & (draws.count(0) < 0.95 * count)
-    status = tuple(FRAGILE if flag else own for own, flag in zip(fit.status, fragile, strict=True))
-    return replace(fit, bootstrap_errors=draws.std(0, ddof=1).filled(0), status=status)
+    fit = fit.with_errors(draws.std(0, ddof=1).filled(0))
+    fragile = fit.estimates.ok & (draws.count(0) < 0.95 * count)
+    return replace(fit, estimates=fit.estimates.marked(fragile, FRAGILE))
 
 
-def _resampled(designs: list[Design], picks: np.ndarray) -> Estimates:
-    return fit_logistic(stack([designs[pick] for pick in picks]))
+def _jackknife(fit: Maximum) -> Maximum:
+    """From the change in the estimate when each step is left out, by one Newton step."""
+    assert fit.swings
+    scores, informations = fit.swings.profiled
+    moves, steps = np.matvec(inverse(informations.sum(0) - informations), scores), len(scores)
+    values, errors = fit.estimates.values, np.zeros(len(fit.estimates.values))
+    errors[fit.estimates.ok] = np.sqrt((steps - 1) * moves.var(0))
+    errors = np.hypot(errors, fit.estimates.mc_errors)
+    spread = Spread(values, errors, np.full(len(values), steps - 1.0))
+    return replace(fit, estimates=replace(fit.estimates, spread=spread))
 
 
 def _simulated(
-    states: list[State], coefficients: np.ndarray, limits: Limits, rng: np.random.Generator
+    states: list[State], fit: Maximum, limits: Limits, rng: np.random.Generator
 ) -> Estimates:
     outcomes = []
-    for state in states:
+    for state, coefficients in zip(states, fit.coefficients, strict=True):
         chain = Chain(state, coefficients, limits, rng)
         chain.settle()
         outcomes.append(chain.state())
-    share = _share(outcomes, ROUGH_PAIRS)
-    return fit_logistic(stack([_design(share, (outcome, rng)) for outcome in outcomes]))
+    process, designs = states[0].process, designs_of(outcomes, ROUGH_PAIRS, rng)
+    steady = fit_cmple(process, designs)
+    return (with_levels(process, designs, steady) if fit.levels.any() else steady).estimates

@@ -1,65 +1,161 @@
 """Stage 2 for one cluster: the coefficients of each process, or the reason why there are none."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from dynsbm_cli.evaluate.logistic import Design, logit
 from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.thergm.ergm import design
 from dynsbm_cli.thergm.ergm.cmle import DEGENERATE, fit_cmle
-from dynsbm_cli.thergm.ergm.cmple import EXACT_CELLS, ROUGH_PAIRS, bootstrap, designs_of, fit_cmple
-from dynsbm_cli.thergm.ergm.logistic import (
-    SEPARATED,
-    Design,
-    Estimates,
-    fit_logistic,
-    joined,
-    logit,
-    stack,
-)
-from dynsbm_cli.thergm.ergm.sampler import Limits, Runaway, State
+from dynsbm_cli.thergm.ergm.cmple import fit_cmple, with_dependence, with_levels
+from dynsbm_cli.thergm.ergm.estimates import FIXED, SEPARATED, Estimates, joined, regress
+from dynsbm_cli.thergm.ergm.likelihood import NOTHING_TO_EXPLAIN, Likelihood, log_likelihood
+from dynsbm_cli.thergm.ergm.sampler import Limits, Runaway, State, decided, silent_degrees
 from dynsbm_cli.thergm.ergm.specification import Process
-from dynsbm_cli.thergm.ergm.statistics import EDGES
+from dynsbm_cli.thergm.ergm.swings import Maximum
 from dynsbm_cli.thergm.ergm.transitions import Transition
 
 LEAST_MEMBERS = 4
 TOO_SMALL = f"too small: fewer than {LEAST_MEMBERS} members remain from any step to the next"
 
+_NEGLIGIBLE = 0.1  # a bias, in standard errors
+
+
+@dataclass(frozen=True)
+class Estimator:
+    method: str  # "cmle" or "cmple"
+    as_statnet: bool  # estimates are those of one `edges` for all steps, even where volume swings
+    seed: int
+
+
+@dataclass(frozen=True)
+class ClusterFit:
+    estimates: Estimates
+    periods: np.ndarray  # of the steps that it has
+    levels: np.ndarray  # steps × columns: what each adds to the estimates
+    swings: np.ndarray  # for each column, the standard deviation of levels that clearly differ
+    swing_variances: np.ndarray  # and what they add to the variance of its estimate
+    likelihood: Likelihood
+
 
 def fit_cluster(
-    processes: tuple[Process, ...], method: str, seed: int, job: tuple[int, list[Transition]]
-) -> Estimates:
-    """`method` is `cmle` or `cmple`, and `job` a cluster's number and transitions."""
+    processes: tuple[Process, ...], estimator: Estimator, job: tuple[int, list[Transition]]
+) -> ClusterFit:
+    """`job` is a cluster's number and transitions."""
     cluster, transitions = job
-    return joined(
-        [
-            _fit_process(process, transitions, method, generator(seed, "tergm", cluster, index))
-            for index, process in enumerate(processes)
-        ]
+    fits = [
+        _fit_process(
+            process, transitions, estimator, generator(estimator.seed, "tergm", cluster, at)
+        )
+        for at, process in enumerate(processes)
+    ]
+    return ClusterFit(
+        joined([fit.estimates for fit in fits]),
+        fits[0].periods,
+        np.hstack([fit.levels for fit in fits]),
+        np.hstack([fit.swings for fit in fits]),
+        np.hstack([fit.swing_variances for fit in fits]),
+        sum((fit.likelihood for fit in fits), NOTHING_TO_EXPLAIN),
     )
 
 
 def _fit_process(
-    process: Process, transitions: list[Transition], method: str, rng: np.random.Generator
-) -> Estimates:
-    states = [State.of(process, step) for step in transitions if len(step.pairs)]
-    safe = _plain_rates(process, states)
+    asked: Process, transitions: list[Transition], estimator: Estimator, rng: np.random.Generator
+) -> ClusterFit:
+    process = asked.without_silence() if _silence_matters(asked, transitions) else asked
+    states = [State.of(process, step) for step in transitions]
+    safe, levels = _plain_rates(process, states), np.zeros((len(states), len(process.columns)))
     if reason := _obstacle(process, states):
-        return Estimates.failed(safe, reason)
-    exact = method == "cmple" or not process.dependent.any()
-    most_pairs = EXACT_CELLS // len(process.columns) if exact else ROUGH_PAIRS
-    designs = designs_of(states, most_pairs, rng)
-    fit = fit_cmple(states, designs, most_pairs)
-    if not fit.ok.any():
-        return replace(fit, values=safe)
-    if not (process.dependent & (fit.values != 0)).any():
-        return fit  # the pairs are independent, so the pseudo-likelihood is the likelihood
+        fit = widest = Maximum(Estimates.failed(safe, reason), levels)
+        likelihood = NOTHING_TO_EXPLAIN
+    else:
+        fit, widest, likelihood = _estimate(states, safe, estimator, rng)
+    count, (swings, added) = len(asked.columns), np.zeros((2, len(safe)))
+    if (
+        widest.swings
+        and widest.swings.clear
+        and len(widest.swings.step) == widest.estimates.ok.sum()
+    ):
+        swings[widest.estimates.ok] = np.sqrt(widest.swings.variances)
+        added[widest.estimates.ok] = widest.swings.swing_variances
+    estimates = replace(fit.estimates, spread=widest.estimates.spread).marked(~process.free, FIXED)
+    periods = np.array([step.period for step in transitions], int)
+    return ClusterFit(
+        estimates.first(count),
+        periods,
+        fit.levels[:, :count],
+        swings[:count],
+        added[:count],
+        likelihood,
+    )
+
+
+def _estimate(
+    states: list[State], safe: np.ndarray, estimator: Estimator, rng: np.random.Generator
+) -> tuple[Maximum, Maximum, Likelihood]:
+    """The fit that gives the estimates, the one that gives the intervals, and the likelihood."""
+    process, ties = states[0].process, _most_ties(states)
+    simulates = estimator.method == "cmle" and process.dependent.any()
+    # A sample of pairs will do for a start, unless it missed the few that a term is about.
+    for most_pairs in [design.ROUGH_PAIRS] * bool(simulates) + [design.exact_pairs(states)]:
+        designs, share = (
+            design.designs_of(states, most_pairs, rng),
+            design.sampled_share(states, most_pairs),
+        )
+        steady = fit_cmple(process, designs, share)
+        if share == 1 or steady.estimates.ok[process.free].all():
+            break
+    if process.free.any() and not steady.estimates.ok.any():
+        steady = replace(steady, estimates=replace(steady.estimates, values=safe))
+        return steady, steady, Likelihood()
+
+    starts = [steady]
+    if steady.swings and steady.swings.clear:
+        starts = [steady] * estimator.as_statnet + [with_levels(process, designs, steady)]
+    finish = partial(_allow_for_dependence, states, designs, safe, estimator.method, rng)
+    finished = list(map(finish, starts))
+    finished = [one for one in finished if one[0].estimates.ok.any()] or finished
+    (fit, sweeps), (widest, _) = finished[0], finished[-1]
+    if (fit.estimates.ok > widest.estimates.ok).any():
+        widest = fit
+    failed = process.free.any() and not fit.estimates.ok.any()
+    if failed or (process.dependent.any() and not simulates):
+        return fit, widest, Likelihood()
+    return fit, widest, log_likelihood(states, fit, sweeps, ties, rng)
+
+
+def _allow_for_dependence(
+    states: list[State],
+    designs: list[Design],
+    safe: np.ndarray,
+    method: str,
+    rng: np.random.Generator,
+    start: Maximum,
+) -> tuple[Maximum, int]:
+    """From the regression to the fit asked for, and the sweeps of its last round."""
+    process, ties = states[0].process, _most_ties(states)
+    if not (start.swings and (process.dependent & (start.estimates.values != 0)).any()):
+        return start, 0  # the pairs are independent, so the pseudo-likelihood is the likelihood
     if method == "cmle":
-        safe = _independent_fit(process, stack(designs), safe)
-        return fit_cmle(states, fit, safe, _most_ties(states), rng)
+        return fit_cmle(states, start, _independent_fit(process, designs, safe), ties, rng)
     try:
-        return bootstrap(states, fit, Limits(_most_ties(states), 1e10), rng)
+        return with_dependence(states, start, Limits(ties, 1e10), rng), 0
     except Runaway:
-        return Estimates.failed(safe, DEGENERATE)
+        return Maximum(Estimates.failed(safe, DEGENERATE), np.zeros_like(start.levels)), 0
+
+
+def _silence_matters(process: Process, transitions: list[Transition]) -> bool:
+    """Whether to condition on the attested members' having a tie. Ignoring that shifts the score of
+    `edges` by about the number of those whose one tie is this process's."""
+    sole = ties = pairs = 0
+    for step in transitions:
+        own = decided(process, step)
+        sole += ((silent_degrees(process, step) >= 0) & (step.pairs.degrees(own) == 1)).sum()
+        ties += len(own)
+        pairs += process.old * len(step.before) + process.new * (len(step.pairs) - len(step.before))
+    return sole > _NEGLIGIBLE * np.sqrt(ties * (1 - ties / max(pairs, 1)))
 
 
 def _counts(states: list[State]) -> tuple[int, int, int, int]:
@@ -88,15 +184,17 @@ def _plain_rates(process: Process, states: list[State]) -> np.ndarray:
     formed, untied, kept, old = _counts(states)
     forming, lasting = logit(formed, max(untied, 2 * LEAST_MEMBERS**2)), logit(kept, old)
     rates = {"form": forming, "persist": lasting, "cross": logit(formed + kept, untied + old + 1)}
-    if any(column.part == "change" and column.kind == EDGES for column in process.columns):
+    if any((column.part, column.name) == ("change", "edges") for column in process.columns):
         rates |= {"cross": (forming + lasting) / 2, "change": (forming - lasting) / 2}
-    return np.array([rates[c.part] if c.kind == EDGES else 0.0 for c in process.columns])
+    return process.offsets + [rates[c.part] if c.name == "edges" else 0 for c in process.columns]
 
 
-def _independent_fit(process: Process, design: Design, plain: np.ndarray) -> np.ndarray:
+def _independent_fit(process: Process, designs: list[Design], plain: np.ndarray) -> np.ndarray:
     """The best coefficients that leave pairs independent, which never degenerate."""
-    fit = fit_logistic(design._replace(rows=design.rows * ~process.dependent))
-    return plain if SEPARATED in fit.status else fit.values
+    free, values = process.free & ~process.dependent, process.offsets.copy()
+    fit = regress(design.stack(designs, free, values))
+    values[free] = fit.values
+    return plain if SEPARATED in fit.status else values
 
 
 def _most_ties(states: list[State]) -> int:

@@ -1,136 +1,117 @@
-"""Formulas such as `edges + gwesp(0.5) + nodematch(group)`: parsed, never evaluated."""
+"""Formulas such as `edges + gwesp(0.5) + nodematch(group):timecov`: parsed, never evaluated."""
 
 import difflib
 import re
+from itertools import product
 from typing import NamedTuple
 
 from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.thergm.ergm.arguments import NUMBER, Setting, read_arguments, split
 from dynsbm_cli.thergm.ergm.terms import TERMS
 
 MAX_LENGTH = 2000
 MAX_STATISTICS = 60
-_MAX_DECAY, _MAX_COUNT = 10, 30
 
 _NAMES = {alias: name for name, term in TERMS.items() for alias in (name, *term.aliases)}
-_QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`"""
-_PLAIN = r"""[^()'"`]"""
-_TERM = re.compile(rf"\s*([\w.]+)\s*(?:\(((?:{_QUOTED}|\({_PLAIN}*\)|{_PLAIN})*+)\))?\s*(\+|\Z)")
-_ARGUMENT = re.compile(rf"\s*(?:([\w.]+)\s*=)?((?:{_QUOTED}|\([^()]*\)|[^,])*+)(?:,|\Z)")
-_COUNTS = re.compile(r"([0-9]{1,3})L?(?::([0-9]{1,3})L?)?")
-
-# What statnet calls the first argument, and its further ones that can only be what is meant here.
-_KEYWORDS = {"decay": ("decay", "alpha"), "count": ("k", "d")}
-_ATTRIBUTE_KEYWORDS = ("attr", "attrname")
-_SETTINGS = {
-    "fixed": ("TRUE", "T"),
-    "type": ("OTP",),
-    "diff": ("FALSE", "F"),
-    "pow": ("1",),
-}
+_CALL = re.compile(r"([\w.]*)\s*(?:\((.*)\))?", re.DOTALL)
+_OFFSET = re.compile(rf"(?:(?:offset\.)?coef\s*=\s*)?(-inf|[-+]?{NUMBER})", re.IGNORECASE)
 
 
 class Call(NamedTuple):
-    """A term with its argument."""
+    """A term with its argument, and the settings that differ from its defaults."""
 
     name: str
     argument: float | str | None = None
+    settings: tuple[tuple[str, Setting], ...] = ()
 
     def __str__(self) -> str:
-        if self.argument is None:
-            return self.name
-        shown = self.argument if isinstance(self.argument, str) else f"{self.argument:.12g}"
-        return f"{self.name}({shown})"
+        """Settings that only choose among levels are left out: the level's name follows."""
+        words = [] if self.argument is None else [_shown(self.argument)]
+        hidden = ("diff", "levels", "levels2")
+        words += [f"{key}={_shown(value)}" for key, value in self.settings if key not in hidden]
+        return f"{self.name}({', '.join(words)})" if words else self.name
 
 
-def parse_formula(text: str, part: str) -> list[Call]:
-    """The terms in order. `part` is the option that gave the text, such as `form`."""
+class Effect(NamedTuple):
+    """One term, or the interaction of several."""
+
+    calls: tuple[Call, ...]
+    offset: float | None = None  # its coefficient, if that is given and not estimated
+
+    def __str__(self) -> str:
+        return self.named(":".join(map(str, self.calls)))
+
+    def named(self, name: str) -> str:
+        shown = _shown(self.offset).replace("inf", "Inf")
+        return name if self.offset is None else f"offset({name}, {shown})"
+
+
+def _shown(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value).replace("True", "TRUE")
+
+
+def parse_formula(text: str, part: str) -> list[Effect]:
+    """The effects in order. `part` is the option that gave the text, such as `form`."""
     try:
-        return _parse(text, part)
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"the formula is over {MAX_LENGTH:,} characters long; use fewer terms")
+        wrapped = re.fullmatch(rf"{part}\((.*)\)", text.strip(), re.IGNORECASE | re.DOTALL)
+        effects = _sum((wrapped[1] if wrapped else text).strip().removeprefix("~"))
+        if repeated := [one for place, one in enumerate(effects) if one in effects[:place]]:
+            raise InputError(f"{str(repeated[0])!r} stands twice; give each term once")
     except InputError as error:
         raise InputError(f"In --{part}, {error}.") from None
+    return effects
 
 
-def _parse(text: str, part: str) -> list[Call]:
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"the formula is over {MAX_LENGTH:,} characters long; use fewer terms")
-    wrapped = re.fullmatch(rf"{part}\((.*)\)", text.strip(), re.IGNORECASE | re.DOTALL)
-    text = (wrapped[1] if wrapped else text).strip().removeprefix("~")
-    calls: list[Call] = []
-    position, more = 0, True
-    while more:
-        match = _TERM.match(text, position)
-        if not match:
-            found = repr(text[position:].strip()[:40]) if text[position:].strip() else "nothing"
-            raise InputError(
-                f"a term was expected, but there is {found}; "
-                'join terms with +, as in "edges + gwesp(0.5)"'
-            )
-        calls += _calls(_known(match[1]), (match[2] or "").strip())
-        position, more = match.end(), bool(match[3])
-    if repeated := [call for place, call in enumerate(calls) if call in calls[:place]]:
-        raise InputError(f"{str(repeated[0])!r} stands twice; give each term once")
-    return calls
+def _sum(text: str) -> list[Effect]:
+    """As in R, `a * b` is `a + b + a:b`."""
+    effects: list[Effect] = []
+    for summand in split(text, "+"):
+        crossed: list[Effect] = []
+        for operand in split(summand, "*"):
+            first, *others = map(_operand, split(operand, ":"))
+            for other in others:
+                first = _interactions(first, other)
+            crossed += first + _interactions(crossed, first)
+        effects += crossed
+    return effects
 
 
-def _known(name: str) -> str:
+def _interactions(left: list[Effect], right: list[Effect]) -> list[Effect]:
+    if len(left) * len(right) > MAX_STATISTICS:
+        raise InputError(f"there are over {MAX_STATISTICS} coefficients; use fewer terms")
+    if left and any(effect.offset is not None for effect in left + right):
+        raise InputError("an offset cannot interact; write offset(a:b, 1) for the whole product")
+    return [Effect(a.calls + b.calls) for b, a in product(right, left)]
+
+
+def _operand(text: str) -> list[Effect]:
+    match = _CALL.fullmatch(text)
+    if not text or not match:
+        raise InputError(
+            f"a term was expected, but there is {repr(text[:40]) if text else 'nothing'}; "
+            'join terms with +, as in "edges + gwesp(0.5)"'
+        )
+    name, inside = match[1], (match[2] or "").strip()
+    if not name:
+        return _sum(inside)
+    if name == "offset":
+        return _offsets(inside)
     if name not in _NAMES:
-        nearest = difflib.get_close_matches(name.lower(), _NAMES, 1, 0)[0]
-        raise InputError(f"there is no term {name[:40]!r}; the nearest is {_NAMES[nearest]}")
-    return _NAMES[name]
+        nearest = difflib.get_close_matches(name.lower(), [*TERMS, "offset"], 3, 0)
+        raise InputError(
+            f"there is no term {name[:40]!r}; the nearest is {nearest[0]}, then "
+            f"{nearest[1]} and {nearest[2]}"
+        )
+    arguments, settings = read_arguments(_NAMES[name], inside)
+    return [Effect((Call(_NAMES[name], argument, settings),)) for argument in arguments]
 
 
-def _calls(name: str, arguments: str) -> list[Call]:
-    sort = TERMS[name].argument
-    values = _main_arguments(name, arguments, _KEYWORDS.get(sort or "", _ATTRIBUTE_KEYWORDS))
-    if sort is None:
-        if values:
-            raise InputError(f"{name} takes no argument; write it bare")
-        return [Call(name)]
-    if len(values) != 1 or not values[0]:
-        example = {"decay": "0.5", "count": "2"}.get(sort, "COLUMN")
-        raise InputError(f"{name} takes one argument, as in {name}({example})")
-    if sort == "decay":
-        return [Call(name, _decay(name, values[0]))]
-    if sort == "count":
-        return [Call(name, count) for count in _counts(name, values[0])]
-    return [Call(name, values[0])]
-
-
-def _main_arguments(name: str, arguments: str, keywords: tuple[str, ...]) -> list[str]:
-    values: list[str] = []
-    for match in _ARGUMENT.finditer(arguments):
-        if not match[0]:
-            continue
-        keyword, value = match[1], match[2].strip().removeprefix("~").strip()
-        value = value[1:-1] if re.fullmatch(_QUOTED, value) else value
-        if not keyword and values and TERMS[name].argument == "decay":
-            keyword = "fixed"
-        if not keyword or keyword in keywords:
-            values.append(value)
-        elif value.upper() not in _SETTINGS.get(keyword, ()):
-            setting = f"{keyword}={value}"[:40]
-            allowed = _SETTINGS.get(keyword)
-            advice = f"only {keyword}={allowed[0]} is" if allowed else "leave it out"
-            raise InputError(f"{setting!r} is not supported in {name}; {advice}")
-    return values
-
-
-def _decay(name: str, text: str) -> float:
-    if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9]{1,2})?", text) or (
-        float(text) > _MAX_DECAY
-    ):
-        raise InputError(f"the decay of {name} must be a number from 0 to {_MAX_DECAY}, like 0.5")
-    return float(text)
-
-
-def _counts(name: str, text: str) -> list[int]:
-    """`2`, `2:4` or `c(2, 5)`."""
-    items = text[2:-1].split(",") if text.startswith("c(") and text.endswith(")") else [text]
-    counts: list[int] = []
-    for item in items:
-        match = _COUNTS.fullmatch(item.replace(" ", ""))
-        first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
-        if not ("star" in name) <= first <= last <= _MAX_COUNT:
-            raise InputError(f"{name} takes whole numbers up to {_MAX_COUNT}, such as 2 or 2:4")
-        counts += range(first, last + 1)
-    return counts
+def _offsets(text: str) -> list[Effect]:
+    """The coefficient is 1 unless it is given, as in R's other models."""
+    terms, *given = split(text, ",")
+    match = _OFFSET.fullmatch(",".join(given) or "1")
+    if not match or float(match[1]) > 1e6 or -1e6 > float(match[1]) > float("-inf"):
+        raise InputError("offset takes a term and a number or -Inf, as in offset(edges, -3)")
+    return [effect._replace(offset=float(match[1])) for effect in _sum(terms)]

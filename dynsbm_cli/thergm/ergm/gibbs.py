@@ -1,4 +1,4 @@
-"""The sampler's kernel: Gibbs sweeps that node-time every tie, but only some of the untied pairs.
+"""The sampler's kernel: Gibbs sweeps that visit every tie, but only some of the untied pairs.
 
 An untied pair is visited with some chance q. If p is its chance of a tie given the rest, it then
 gains one with chance min(p, q) / q, and a tie ends with chance min(p, q) / odds. That keeps
@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import bare_kernel
-from dynsbm_cli.thergm.ergm.graph import WORK, Graph, holds, is_full, set_tie
-from dynsbm_cli.thergm.ergm.statistics import Statistics, change_statistics
+from dynsbm_cli.runtime.jit import bare_kernel, inner_kernel
+from dynsbm_cli.thergm.ergm.graph import USED, WORK, Graph, find, toggle
+from dynsbm_cli.thergm.ergm.statistics import PairFacts, Statistics, change_statistics
 
-_VISIT_WORK = 16  # a node-time costs about as much as looking at so many neighbours
+_VISIT_WORK = 16  # a visit costs about as much as looking at so many neighbours
 
 
 class Stratum(NamedTuple):
@@ -31,31 +31,11 @@ class Stratum(NamedTuple):
 class Sampler(NamedTuple):
     graph: Graph
     layers: int
+    sources: int  # the nodes of the first mode, or 0 if there is one mode
     statistics: Statistics
-    coefficients: np.ndarray
+    facts: PairFacts
     spare: np.ndarray  # scratch, as long as the longest `tied`
     change: np.ndarray  # scratch, for one pair's change statistics
-
-
-@bare_kernel
-def add_ties(graph: Graph, i: np.ndarray, j: np.ndarray) -> None:
-    for tie in range(len(i)):
-        set_tie(graph, i[tie], j[tie], True)
-
-
-@bare_kernel
-def describe(
-    graph: Graph,
-    statistics: Statistics,
-    i: np.ndarray,
-    j: np.ndarray,
-    tied: np.ndarray,
-    old: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """The change statistics of each pair."""
-    for pair in range(len(out)):
-        change_statistics(graph, statistics, i[pair], j[pair], tied[pair], old[pair], out[pair])
 
 
 @bare_kernel
@@ -63,79 +43,83 @@ def run_sweeps(
     sampler: Sampler,
     strata: tuple[Stratum, ...],
     chances: np.ndarray,
-    rng: np.random.Generator,
+    coefficients: np.ndarray,
+    seed: int,
     most_work: int,
-    shifts: np.ndarray,
+    out: np.ndarray,
 ) -> int:
-    """Add each sweep's change of the statistics to a row of `shifts`, until `most_work` is done.
+    """Add each sweep's change of the statistics to a row of `out`, until `most_work` is done.
 
-    Returns the number of sweeps, or -1 if the ties outgrew their room.
+    Returns the number of sweeps, or -1 if the ties outgrew their room. With no coefficients, one
+    sweep changes nothing, and writes a row of change statistics for each visit instead.
     """
-    for sweep in range(len(shifts)):
-        if sampler.graph.meter[WORK] >= most_work:
+    graph, layers, sources, statistics, facts, spare, change = sampler
+    width, draws, visits = sources or graph.n, seed, 0
+    for sweep in range(len(out)):
+        if graph.meter[WORK] >= most_work or visits:
             return sweep
         for index in range(len(strata)):
-            if not _sweep(sampler, strata[index], chances[index], rng, shifts[sweep]):
-                return -1
-    return len(shifts)
+            size, listed, numbers, old, ties, filled = strata[index]
+            chance = chances[index]
+            mean_gap = 1 / np.log1p(-chance)
+            seen = kept = 0
+            offered = slot = -1
+            while True:
+                draws += 2
+                if offered == slot:
+                    offered += 1 + (int(np.log(_uniform(draws)) * mean_gap) if chance < 1 else 0)
+                next_tie = ties[np.uint64(seen)] if seen < filled[0] else size
+                slot = offered if offered < next_tie else next_tie
+                if slot >= size:
+                    break
+                tied = slot == next_tie
+                seen += tied
+                if not (listed or tied) and find(numbers, 0, len(numbers), slot) >= 0:
+                    continue
+
+                number = numbers[np.uint64(slot)] if listed else slot
+                offset = int(np.int64(np.uint64(number) // np.uint64(width)))
+                i = number - offset * width
+                j = sources + offset if sources else i + offset + 1
+                j -= graph.n * (j >= graph.n)
+                graph.meter[WORK] += _VISIT_WORK
+                change_statistics(graph, statistics, facts, i, j, tied, old, change)
+                if len(coefficients):
+                    toggles = _toggles(coefficients, change, tied, chance, _uniform(draws + 1))
+                    row, sign = sweep, -1.0 if tied else 1.0
+                else:
+                    toggles, row, sign, visits = False, visits, 1.0, visits + 1
+                if toggles or visits:
+                    for column in range(len(change)):
+                        out[np.uint64(row), column] += sign * change[column]
+                for layer in range(layers * toggles):
+                    toggle(graph, i + layer * graph.n, j + layer * graph.n)
+                spare[np.uint64(kept)] = slot
+                kept += tied != toggles
+                if kept >= len(ties) or graph.meter[USED] > len(graph.pool):
+                    return -1
+            for tie in range(kept):
+                ties[tie] = spare[tie]
+            filled[0] = kept
+    return len(out)
 
 
-@bare_kernel
-def _sweep(
-    sampler: Sampler, stratum: Stratum, chance: float, rng: np.random.Generator, shift: np.ndarray
+@inner_kernel
+def _toggles(
+    coefficients: np.ndarray, change: np.ndarray, tied: bool, chance: float, luck: float
 ) -> bool:
-    """Visit the ties and a random share of the other slots, in order. False if out of room."""
-    size, listed, numbers, old, ties, filled = stratum
-    mean_gap = -1 / np.log1p(-chance)
-    seen = kept = 0
-    offered = slot = -1
-    while True:
-        if offered == slot:
-            offered += 1 + int(rng.standard_exponential() * mean_gap)
-        next_tie = ties[seen] if seen < filled[0] else size
-        slot = min(offered, next_tie)
-        if slot >= size:
-            break
-        tied = slot == next_tie
-        seen += tied
-        if listed or tied or not holds(numbers, 0, len(numbers), slot):
-            sampler.spare[kept] = slot
-            number = numbers[slot] if listed else slot
-            kept += _update(sampler, number, tied, old, chance, rng.random(), shift)
-            if kept >= len(ties) or is_full(sampler.graph):
-                return False
-    for tie in range(kept):
-        ties[tie] = sampler.spare[tie]
-    filled[0] = kept
-    return True
-
-
-@bare_kernel
-def _update(
-    sampler: Sampler,
-    number: int,
-    tied: bool,
-    old: bool,
-    chance: float,
-    luck: float,
-    shift: np.ndarray,
-) -> bool:
-    """Visit one pair. Returns whether it is tied afterwards."""
-    graph, layers, statistics, coefficients, _, change = sampler
-    offset = int(np.int64(np.uint64(number) // np.uint64(graph.n)))
-    i = number - offset * graph.n
-    j = i + offset + 1 - graph.n * (i + offset + 1 >= graph.n)
-    graph.meter[WORK] += _VISIT_WORK
-
-    change_statistics(graph, statistics, i, j, tied, old, change)
     log_odds = 0.0
     for column in range(len(change)):
         log_odds += coefficients[column] * change[column]
-    odds = np.exp(min(max(log_odds, -300.0), 300.0))
-    if luck * (odds if tied else chance) >= min(odds / (1 + odds), chance):
-        return tied
-    for layer in range(layers):
-        set_tie(graph, i + layer * graph.n, j + layer * graph.n, tied == (old and layer > 0))
-    for column in range(len(change)):
-        shift[column] += -change[column] if tied else change[column]
-    return not tied
+    odds = np.exp(300.0 if log_odds > 300 else log_odds)  # 0 for a pair that cannot be tied
+    luck *= odds if tied else chance
+    return luck < chance and luck * (1 + odds) <= odds
+
+
+@inner_kernel
+def _uniform(counter: int) -> float:
+    """SplitMix64's number for this counter, in (0, 1]. NumPy's generators compile slowly."""
+    word = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return (np.int64((word ^ word >> np.uint64(31)) >> np.uint64(11)) + 1) * 2.0**-53  # type: ignore[return-value]

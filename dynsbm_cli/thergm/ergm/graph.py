@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import bare_kernel
+from dynsbm_cli.runtime.jit import bare_kernel, inner_kernel
 
 _MOST_WORDS = 16
 START, DEGREE, _CAPACITY = range(3)  # the columns of `rows`
-_USED, WORK = range(2)  # the cells of `meter`
+USED, WORK = range(2)  # the cells of `meter`
 
 
 class Graph(NamedTuple):
@@ -23,7 +23,7 @@ class Graph(NamedTuple):
     bits: np.ndarray
     rows: np.ndarray
     pool: np.ndarray  # the rows' neighbours; a row that outgrows its place moves to the end
-    meter: np.ndarray
+    meter: np.ndarray  # if more is USED than the pool holds, the graph is void
 
 
 def empty_graph(n: int, directed: bool, layers: int, most_ties: int) -> Graph:
@@ -39,44 +39,38 @@ def empty_graph(n: int, directed: bool, layers: int, most_ties: int) -> Graph:
     )
 
 
-@bare_kernel
-def is_full(graph: Graph) -> bool:
-    """Whether a tie found no room, after which the graph is void."""
-    return graph.meter[_USED] > len(graph.pool)
-
-
-@bare_kernel
-def holds(values: np.ndarray, start: int, size: int, value: int) -> bool:
-    """Binary search of `size` rising values, with no branch to mispredict."""
+@inner_kernel
+def find(values: np.ndarray, start: int, size: int, value: int) -> int:
+    """Its place among `size` rising values, or -1. The search has no branch to mispredict."""
     while size > 1:
         half = size >> 1
         start += half * (values[np.uint64(start + half)] <= value)
         size -= half
-    return size == 1 and values[np.uint64(start)] == value
+    return start if size == 1 and values[np.uint64(start)] == value else -1
 
 
-@bare_kernel
+@inner_kernel
 def neighbour(graph: Graph, row: int, place: int) -> int:
-    return int(np.int64(graph.pool[np.uint64(graph.rows[np.uint64(row), START] + place)]))
+    return np.int64(graph.pool[np.uint64(graph.rows[np.uint64(row), START] + place)])  # type: ignore[return-value]
 
 
-@bare_kernel
+@inner_kernel
 def degree(graph: Graph, row: int) -> int:
     return graph.rows[np.uint64(row), DEGREE]
 
 
-@bare_kernel
+@inner_kernel
 def linked(graph: Graph, row: int, node: int) -> bool:
     words = graph.bits.shape[1]
     word = graph.bits[np.uint64(row), np.uint64(node >> 6 & words - 1)]
     if not word >> np.uint64(node & 63) & np.uint64(1):
         return False
-    return graph.n <= 64 * words or holds(
-        graph.pool, graph.rows[row, START], degree(graph, row), node
-    )
+    if graph.n <= 64 * words:
+        return True
+    return find(graph.pool, graph.rows[np.uint64(row), START], degree(graph, row), node) >= 0
 
 
-@bare_kernel
+@inner_kernel
 def shared(graph: Graph, a: int, b: int) -> int:
     """How many nodes stand in both rows."""
     words, count = graph.bits.shape[1], 0
@@ -93,58 +87,52 @@ def shared(graph: Graph, a: int, b: int) -> int:
     return count
 
 
-@bare_kernel
+@inner_kernel
 def _ones(word: np.uint64) -> int:
     """The compiler knows this idiom as its population count."""
     word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)
     word = (word & pairs) + (word >> np.uint64(2) & pairs)
     word = word + (word >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return int(np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56)))
+    return np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56))  # type: ignore[return-value]
 
 
 @bare_kernel
-def set_tie(graph: Graph, i: int, j: int, tied: bool) -> None:
-    """Add the absent tie from i to j, or remove the present one."""
-    for row, node in ((i, j), (j + graph.inward, i)):
-        if is_full(graph):
-            return
-        if tied:
-            _insert(graph, row, node)
+def add_ties(graph: Graph, i: np.ndarray, j: np.ndarray) -> None:
+    for tie in range(len(i)):
+        toggle(graph, i[tie], j[tie])
+
+
+@inner_kernel
+def toggle(graph: Graph, i: int, j: int) -> None:
+    """Add the tie from i to j if it is absent, and remove it if it is present."""
+    rows, pool, words = graph.rows, graph.pool, graph.bits.shape[1]
+    row, node = i, j
+    for _ in range(2):
+        start, size = rows[np.uint64(row), START], rows[np.uint64(row), DEGREE]
+        place = sharers = 0  # sharers: those who use the node's bit
+        for spot in range(start, start + size):
+            place += pool[np.uint64(spot)] < node
+            sharers += (pool[np.uint64(spot)] ^ node) & 64 * words - 1 == 0
+        graph.meter[WORK] += size >> 2
+        if place < size and pool[np.uint64(start + place)] == node:
+            for spot in range(start + place, start + size - 1):
+                pool[np.uint64(spot)] = pool[np.uint64(spot + 1)]
+            size, sharers = size - 1, sharers - 1
         else:
-            _remove(graph, row, node)
-
-
-@bare_kernel
-def _insert(graph: Graph, row: int, node: int) -> None:
-    rows, pool = graph.rows, graph.pool
-    size = rows[row, DEGREE]
-    if size == rows[row, _CAPACITY]:
-        start, capacity = graph.meter[_USED], max(2 * size, 4)
-        graph.meter[_USED] += capacity
-        if is_full(graph):
-            return
-        for place in range(size):
-            pool[start + place] = neighbour(graph, row, place)
-        rows[row, START], rows[row, _CAPACITY] = start, capacity
-    start = rows[row, START]
-    place = start + size
-    while place > start and pool[np.uint64(place - 1)] > node:
-        pool[np.uint64(place)] = pool[np.uint64(place - 1)]
-        place -= 1
-    pool[place], rows[row, DEGREE] = node, size + 1
-    graph.bits[row, node >> 6 & graph.bits.shape[1] - 1] |= np.uint64(1) << np.uint64(node & 63)
-
-
-@bare_kernel
-def _remove(graph: Graph, row: int, node: int) -> None:
-    pool, words = graph.pool, graph.bits.shape[1]
-    kept, sharers = np.uint64(graph.rows[row, START]), 0  # sharers: those who use the node's bit
-    for place in range(degree(graph, row)):
-        other = neighbour(graph, row, place)
-        pool[kept] = other
-        kept += np.uint64(other != node)
-        sharers += (other ^ node) & 64 * words - 1 == 0
-    graph.meter[WORK] += degree(graph, row) >> 2
-    graph.rows[row, DEGREE] -= 1
-    graph.bits[row, node >> 6 & words - 1] ^= np.uint64(sharers == 1) << np.uint64(node & 63)
+            home = start
+            if size == rows[np.uint64(row), _CAPACITY]:
+                home, capacity = graph.meter[USED], 2 * size + 4 * (size == 0)
+                graph.meter[USED] += capacity
+                if graph.meter[USED] > len(pool):
+                    return
+                rows[np.uint64(row), START], rows[np.uint64(row), _CAPACITY] = home, capacity
+            spot = size
+            while spot > (place if home == start else 0):
+                spot -= 1
+                pool[np.uint64(home + spot + (spot >= place))] = pool[np.uint64(start + spot)]
+            pool[np.uint64(home + place)], size = node, size + 1
+        rows[np.uint64(row), DEGREE] = size
+        bit = np.uint64(sharers == 0) << np.uint64(node & 63)
+        graph.bits[np.uint64(row), np.uint64(node >> 6 & words - 1)] ^= bit
+        row, node = j + graph.inward, i
