@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.blocks.paths.lifecycle import SPAN, GroupEvent
 from dynsbm_cli.report.grouped_run import GroupedRun, numbers
 from dynsbm_cli.report.terminal import counted
+lazy from dynsbm_cli.blocks.paths.lifecycle import SPAN, GroupEvent
 
 _MOST_GROUPS, _MOST_EVENTS, _MOST_WAVES = 5, 4, 2
 _SURE = 0.9
@@ -87,8 +87,10 @@ def waves(run: GroupedRun) -> list[Wave]:
     return [w for w in found if not changed & {(w.left, w.snapshot), (w.joined, w.snapshot)}]
 
 
-def listed(items: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+def listed(items: Sequence[str], most: int = 100) -> str:
+    """As in "a, b and c", or "a, b and 5 more"."""
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 

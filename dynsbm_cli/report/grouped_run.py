@@ -4,7 +4,7 @@ Here a *group* is a row of the `groups` table, and a *member* a row of `nodes`.
 """
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,8 +20,7 @@ lazy from dynsbm_cli.blocks.paths.lifecycle import GroupEvent, group_events
 lazy from dynsbm_cli.blocks.paths.membership import Flows, Membership
 lazy from dynsbm_cli.tables.results.from_labels import tables_from_labels
 
-# How far a bridge's share of outside ties exceeds its group's: plainly, and in standard errors.
-_BRIDGE_EXCESS, _BRIDGE_EVIDENCE = 0.15, 3.5
+_BRIDGE_EXCESS = 0.15  # the least by which a bridge's share of outside ties exceeds its group's
 
 
 class MoveRows(NamedTuple):
@@ -193,15 +192,16 @@ class GroupedRun:
         # The arcsine of a share's root has a standard error of 1 / (2√n).
         angles = np.arcsin(np.sqrt(np.clip([usual + excess, usual], 0, 1)))
         evidence = 2 * np.sqrt(self.activity) * (angles[0] - angles[1])
-        found = np.flatnonzero((evidence > _BRIDGE_EVIDENCE) & (excess > _BRIDGE_EXCESS))
+        by_chance = np.sqrt(2 * np.log(len(evidence)))  # the most that so many members would show
+        found = np.flatnonzero((evidence > by_chance) & (excess > _BRIDGE_EXCESS))
         return found[np.argsort(-evidence[found], kind="stable")]
 
-    def tie_ends(self, only: int | None = None) -> Iterator[tuple[np.ndarray, ...]]:
+    def tie_ends(self, only: Sequence[int] = ()) -> Iterator[tuple[np.ndarray, ...]]:
         """Batches of a group, another or the same, and the first's ends of ties between them.
-        With `only`, batches without that group may be left out."""
-        label = None if only is None or self.directed else self.labels[only]
+        With `only`, batches without those groups may be left out."""
+        labels = [] if self.directed else [self.labels[group] for group in only]
         columns = ["block_from", "block_to", "ties"]
-        for batch in self.run.batches("blocks", columns, label) if "blocks" in self.tables else ():
+        for batch in self.run.batches("blocks", columns, labels) if "blocks" in self.tables else ():
             own, other = (self.group_of(batch[end]) for end in columns[:2])
             ties = numbers(batch, "ties")
             if self.directed:
@@ -214,7 +214,7 @@ class GroupedRun:
         wanted = np.zeros(self.K + 1, bool)
         wanted[groups] = True
         parts = [(np.empty(0, np.int64), np.empty(0))]
-        for own, other, ties in self.tie_ends(int(groups[0]) if len(groups) == 1 else None):
+        for own, other, ties in self.tie_ends(groups.tolist()):
             rows = np.flatnonzero(wanted[own])
             rows = rows[ties[rows] > 0]
             parts.append((own[rows] * np.int64(self.K) + other[rows], ties[rows]))

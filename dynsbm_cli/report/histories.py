@@ -78,10 +78,8 @@ def group_facts(run: GroupedRun, group: int, most_events: int = _MOST_ROWS) -> I
     yield from (describe_event(run, event) for event in events[-most_events:])
     if row["parent"] is not None:
         family = np.asarray(pc.equal(run.groups["parent"], row["parent"]).fill_null(False))
-        others = [other for other in run.largest[family[run.largest]] if other != group]
-        more = [f"{len(others) - 2:,} more"] * (len(others) > 3)
-        if named := [run.spoken(other) for other in others[: 3 - len(more)]]:
-            yield f"It forms a larger group with {listed(named + more)}."
+        if others := [run.spoken(g) for g in run.largest[family[run.largest]] if g != group]:
+            yield f"It forms a larger group with {listed(others, 3)}."
 
 
 def core_members(run: GroupedRun, groups: np.ndarray) -> list[list[str]]:

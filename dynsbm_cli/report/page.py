@@ -9,8 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dynsbm_cli.report.charts import estimates
-from dynsbm_cli.report.charts.group_sections import GroupSections
+from dynsbm_cli.report.charts.cards import card_section
+from dynsbm_cli.report.charts.groups import DrawnGroups
+from dynsbm_cli.report.charts.membership import bridge_section, history_section, mover_section
 from dynsbm_cli.report.charts.model_checks import fit_chart, position_chart
+from dynsbm_cli.report.charts.overview import level_section, map_section, tie_shares
 from dynsbm_cli.report.charts.rates import busiest_pairs, pairs_in, rate_paths
 from dynsbm_cli.report.findings import describe_groups
 from dynsbm_cli.report.grouped_run import GroupedRun, has_groups
@@ -23,6 +26,14 @@ from dynsbm_cli.tables.single_file import PAGE_START
 
 _MOST_FINDINGS = 40
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_ON_GROUPS = (
+    map_section,
+    card_section,
+    level_section,
+    bridge_section,
+    history_section,
+    mover_section,
+)
 _LISTED = {
     "scores": "Scores",
     "changes": "Changes found",
@@ -50,7 +61,7 @@ class _Page:
         self.run, self.info, self.tables = run, run.info, run.tables
         self.grouped = GroupedRun(run) if has_groups(run) else None
         self.names = self.grouped.names if self.grouped else GroupNames()
-        self.sections = self.grouped and GroupSections(self.grouped, self.events)
+        self.drawn = self.grouped and DrawnGroups(self.grouped, self.events)
 
     def tiles(self) -> Html:
         read, grouped = self.info.get("input", {}), self.grouped
@@ -95,9 +106,9 @@ class _Page:
                 yield section(title, self._head(listed, name))
 
     def structure(self) -> Iterator[Html]:
-        if self.sections:
-            yield from self.sections
-            charts = self.sections.tie_shares(), None if self.effects else self._paths()
+        if self.drawn:
+            yield from filter(None, (part(self.drawn) for part in _ON_GROUPS))
+            charts = tie_shares(self.drawn), None if self.effects else self._paths()
             if any(charts):
                 yield section("Ties between groups", *charts)
         if positions := self.tables.get("positions"):
@@ -157,14 +168,14 @@ class _Page:
 
     def _paths(self) -> Html | None:
         """The pairs that changed, and then the busiest."""
-        if not (self.grouped and self.sections) or len(self.times) < 2:
+        if not (self.grouped and self.drawn) or len(self.times) < 2:
             return None
         pairs = []
         for table in (self.effects, self.tables.get("changes")):
             if table and "significant" in table.column_names:
                 table = table.filter(pc.field("significant"))
             pairs += pairs_in(self.grouped, table) if table else []
-        pairs += busiest_pairs(self.grouped, self.sections.ties)
+        pairs += busiest_pairs(self.grouped, self.drawn.ties)
         return rate_paths(self.grouped, pairs, self.events)
 
     def _head(self, table: pa.Table, name: str, most: int = 25) -> Html:

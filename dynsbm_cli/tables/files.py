@@ -3,7 +3,7 @@
 import os
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,15 +44,19 @@ class File:
                 return np.load(pa.BufferReader(file.read_at(file.size(), 0)), allow_pickle=False)
             return pq.ParquetFile(file).read()
 
-    def batches(self, columns: list[str] | None, block_from: Any = None) -> Iterator[pa.Table]:
+    def batches(
+        self, columns: list[str] | None, block_from: Sequence[Any] = ()
+    ) -> Iterator[pa.Table]:
         with self._opened() as file:
             table = pq.ParquetFile(file)
             for part in range(table.num_row_groups):
-                if block_from is not None:
+                if block_from:
                     column = table.schema_arrow.get_field_index("block_from")
                     held = table.metadata.row_group(part).column(column).statistics
-                    if held and held.has_min_max and not held.min <= block_from <= held.max:
-                        continue
+                    if held and held.has_min_max:
+                        low, high = held.min, held.max
+                        if not any(low <= label <= high for label in block_from):
+                            continue
                 yield table.read_row_group(part, columns)
 
     def is_at(self, path: Path) -> bool:

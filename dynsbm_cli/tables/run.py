@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, is_dataclass
 from enum import Enum
@@ -84,8 +84,10 @@ class Run:
         write_run(self, Path(folder))
         return self
 
-    def batches(self, name: str, columns: list[str], block_from: Any = None) -> Iterator[pa.Table]:
-        """A table that may be too large to hold. Parts without `block_from` may be skipped."""
+    def batches(
+        self, name: str, columns: list[str], block_from: Sequence[Any] = ()
+    ) -> Iterator[pa.Table]:
+        """A table that may be too large to hold. Parts with none of `block_from` may be skipped."""
         if isinstance(self.tables, Files):
             return self.tables.file(name).batches(columns, block_from)
         return batches_of(self.tables[name].select(columns))

@@ -98,7 +98,7 @@ def test_awkward_shapes_stay_small(planted, K, T, N):
 def test_levels_show_in_a_legible_page(planted, faults):
     grid = np.tile(np.arange(600) // 12, (4, 1))
     page = report(planted(grid, parents=np.arange(50) // 10))
-    assert {"Levels", "--level 2", "120 members"} <= set(Page(page).texts)
+    assert {"Levels", "fit-dpl --level 2", "120 members"} <= set(Page(page).texts)
     assert not faults(page)
 
 

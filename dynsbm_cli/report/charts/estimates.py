@@ -102,7 +102,7 @@ def curves(
     for name in (name for name in titles if table[name].null_count < len(table)):
         x, values = times.place(table["time"]), numbers(table, name)
         plot = Plot(Axis.of_time(times), Axis.around(values), 1000).line(x, values, "c0")
-        drawn.append(plot.rules(np.array(events) - 0.5, "event").panel(titles[name]))
+        drawn.append(plot.events(events).panel(titles[name]))
     return panels(drawn, caption)
 
 

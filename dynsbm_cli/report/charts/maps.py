@@ -12,7 +12,7 @@ from dynsbm_cli.report.terminal import counted
 
 MOST_PLACES = 40
 
-_FEW = 6  # places, which fit a telephone's screen as they are
+FEW = 6  # places, which fit a telephone's screen as they are
 _WIDE, _NARROW = 1000, 380  # pixels, about
 _NAME_HEIGHT, _LONGEST_NAME = 66, 38
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -35,12 +35,12 @@ class Members(NamedTuple):
 
 def group_map(places: list[Place], ties: np.ndarray) -> Html:
     """`ties` has the ends of ties from each place to each."""
-    fill = 0.34 if len(places) <= _FEW else 0.2
+    fill = 0.34 if len(places) <= FEW else 0.2
     return tag("div", *(cells.drawn(_discs(cells, ties)) for cells in _layouts(places, ties, fill)))
 
 
 def member_map(places: list[Place], ties: np.ndarray, members: Members) -> Html:
-    layouts = _layouts(places, ties, 0.34 if len(places) <= _FEW else 0.42)
+    layouts = _layouts(places, ties, 0.34 if len(places) <= FEW else 0.42)
     return tag("div", *(cells.drawn(_crowds(cells, members)) for cells in layouts))
 
 
@@ -70,7 +70,7 @@ def _layouts(places: list[Place], ties: np.ndarray, fill: float) -> Iterator[_Ce
     count, sizes = len(places), np.array([place.size for place in places])
     wanted = math.ceil(math.sqrt(count * 1.3))
     screens = {"wide": (_WIDE, min(wanted + 1, 7)), "narrow": (_NARROW, 3 if fill < 0.3 else 2)}
-    for screen, (width, most) in ({"": (440, 2)} if count <= _FEW else screens).items():
+    for screen, (width, most) in ({"": (440, 2)} if count <= FEW else screens).items():
         rows = list(map(len, np.array_split(np.arange(count), math.ceil(count / most))))
         # Rows of one length are shifted in turn, or lines would hide behind each other.
         shift = 0.25 * (rows[0] > 2 and rows[:2] == rows[:1] * 2)
@@ -108,7 +108,7 @@ def _seating(ties: np.ndarray, spots: np.ndarray) -> np.ndarray:
 def _discs(cells: _Cells, ties: np.ndarray) -> Iterator[Html]:
     between = np.maximum(ties, ties.T) * (1 - np.eye(len(ties)))
     drawn = np.zeros(ties.shape, bool)
-    strongest = np.argsort(-between, kind="stable")[:, : _FEW if len(ties) <= _FEW else 2]
+    strongest = np.argsort(-between, kind="stable")[:, : FEW if len(ties) <= FEW else 2]
     np.put_along_axis(drawn, strongest, True, 1)
     for a, b in np.argwhere(np.triu(drawn | drawn.T) * between):
         start, end = cells.centres[a], cells.centres[b]

@@ -77,6 +77,10 @@ class Plot:
     def rules(self, x: Any, style: str) -> Self:
         return self.segments((x, self.y.low), (x, self.y.high), style)
 
+    def events(self, snapshots: Any) -> Self:
+        """A mark just before each snapshot."""
+        return self.rules(np.array(snapshots) - 0.5, "event") if len(snapshots) else self
+
     def strip(self) -> Html:
         """The marks alone."""
         box = {"viewBox": f"0 0 {_UNITS} {_UNITS}", "preserveAspectRatio": "none"}

@@ -71,7 +71,7 @@ def rate_paths(run: GroupedRun, pairs: Iterable[Pair], events: list[int]) -> Htm
             name, style = _MODELS.get(model, ("trend", "c0"))
             key[name] = style
             plot.band(x, lower, upper, style).line(x, middle, style)
-        plot.dots(np.arange(len(observed)), observed, "ink").rules(np.array(events) - 0.5, "event")
+        plot.dots(np.arange(len(observed)), observed, "ink").events(events)
         title = run.names.pair(run.labels[pair[0]], run.labels[pair[1]], run.directed)
         drawn.append(plot.panel(exactly(title, 120)))
     what = "Weight per possible tie" if weighted else "The share of possible ties that exist"
@@ -85,11 +85,14 @@ def _rows_of(
     if name not in run.tables or not pairs:
         return {}
     wanted, parts = [a * run.K + b for a, b in pairs], []
-    for batch in run.run.batches(name, ["time", "block_from", "block_to", *columns]):
+    senders = [run.labels[a] for a, _ in pairs]
+    for batch in run.run.batches(name, ["time", "block_from", "block_to", *columns], senders):
         a, b = (run.group_of(batch[end]) for end in ("block_from", "block_to"))
         keys = np.where(b >= 0, a * np.int64(run.K) + b, -1)
         rows = np.flatnonzero(np.isin(keys, wanted))
         parts.append(batch.take(rows).append_column("pair", pa.array(keys[rows])))
+    if not parts:
+        return {}
     table = pa.concat_tables(parts).sort_by("time")
     found = {
         pair: table.filter(pc.field("pair") == k) for pair, k in zip(pairs, wanted, strict=True)
