@@ -73,6 +73,6 @@ def closest_listing(run: GroupedRun, group: int, ties: dict[int, float], most: i
     others, total = [other for other in ties if other != group], sum(ties.values())
     columns = {
         "group": [exactly(run.name(other)) for other in others[:most]],
-        "share of its ties": [f"{ties[other] / total:.1%}" for other in others[:most]],
+        "share of its ties": [f"{100 * ties[other] / total:.2g}%" for other in others[:most]],
     }
     return Listing("Closest groups", columns, len(others))

@@ -44,7 +44,7 @@ def _card(drawn: DrawnGroups, group: int, core: list[str], in_full: bool) -> Htm
         parts.append(tag("p", " ".join(history)))
     ties = drawn.ties[group]
     total, closest = sum(ties.values()), [other for other in ties if other != group][:3]
-    shares = [f"{exactly(run.name(other))} ({ties[other] / total:.1%})" for other in closest]
+    shares = [f"{exactly(run.name(other))} ({100 * ties[other] / total:.2g}%)" for other in closest]
     lists = {"Core": core, "Other ties go to": shares}
     if len(run.nodes) <= _LISTED_NODES:
         present, silent = (run.member_names(np.sort(part)) for part in run.members_of(group))

@@ -14,7 +14,7 @@ from dynsbm_cli.report.times import TimeNames
 _MOST_EFFECTS, _MOST_TERMS, _MOST_GROUPS = 24, 12, 30
 _MEASURES = {
     "p": "ties {}",
-    "mix": "ties {}, against all others",
+    "mix": "ties {}, against the rest of the network",
     "volume": "all ties",
     "rows": "all rows of the log",
     "active": "members with a tie",
@@ -35,7 +35,15 @@ def strongest_effects(effects: pa.Table) -> pa.Table:
 
 def effect_chart(effects: pa.Table, names: GroupNames, directed: bool) -> Html | None:
     """`effects` is in the order of `strongest_effects`."""
-    rows = [row for row in effects[:_MOST_EFFECTS].to_pylist() if row["relative"] is not None]
+    rows = [row for row in effects[: 2 * _MOST_EFFECTS].to_pylist() if row["relative"] is not None]
+    # A pair's rate against the rest of the network adds something only if it is the clear one.
+    plain = {_subject(row): row["significant"] for row in rows if row["measure"] == "p"}
+    mixed = {_subject(row): row["significant"] for row in rows if row["measure"] == "mix"}
+    hidden = {
+        (subject, "p" if mixed[subject] and not plain[subject] else "mix")
+        for subject in plain.keys() & mixed.keys()
+    }
+    rows = [row for row in rows if (_subject(row), row["measure"]) not in hidden][:_MOST_EFFECTS]
     if not rows:
         return None
     several = len({row["event"] for row in rows}) > 1
@@ -54,6 +62,10 @@ def effect_chart(effects: pa.Table, names: GroupNames, directed: bool) -> Html |
     return figure(
         key, strips(lines, axis), caption=f"{caption} Verdicts allow for all the tests made."
     )
+
+
+def _subject(row: Row) -> tuple:
+    return row["event"], row["block_from"], row["block_to"]
 
 
 def coefficient_chart(coefficients: pa.Table, names: GroupNames) -> Html | None:

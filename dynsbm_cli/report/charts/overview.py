@@ -68,8 +68,8 @@ def _members(run: GroupedRun) -> Members:
 
 def _size_classes(run: GroupedRun) -> Html:
     bounds = [factor * 10**power for power in range(9) for factor in (1, 2, 5)]
-    counts, _ = np.histogram(run.size, bounds)
-    axis, rows = Axis(0, counts.max()), []
+    counts = np.histogram(run.size, bounds)[0].tolist()
+    axis, rows = Axis(0, max(counts)), []
     for (low, high), count in zip(pairwise(bounds), counts, strict=True):
         if run.size.min() < high and low <= run.size.max():
             bar = Plot(axis, Axis(-1, 1)).band([0, count], [-0.6] * 2, [0.6] * 2, "solid c0")

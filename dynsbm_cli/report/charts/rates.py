@@ -14,8 +14,8 @@ from dynsbm_cli.report.markup import Html, exactly
 _MOST_PANELS = 12
 _MODELS = {"counterfactual": ("expected without the event", "c1 dashed")}
 _BANDS = {
-    "counterfactual": "Bands are pointwise; an effect is judged by its mean over time.",
-    "fitted": "Bands are pointwise intervals for the rate.",
+    "counterfactual": "Bands show the uncertainty at each time; an effect is judged by its mean.",
+    "fitted": "Bands show the uncertainty at each time.",
     "counts": "A band holds 95% of observed rates if counts vary by chance alone.",
 }
 
