@@ -2,7 +2,11 @@ import re
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1] / "dynsbm_cli"
-LAYERS = "commands api report tables predict impact changes thergm groups blocks evaluate network runtime".split()  # noqa: SIM905
+LAYERS = [
+    *("commands", "api", "report", "tables"),
+    *("predict", "impact", "changes", "thergm", "updates"),
+    *("groups", "blocks", "evaluate", "network", "runtime"),
+]
 
 
 def test_a_folder_imports_only_from_those_below_it():

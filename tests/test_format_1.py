@@ -1,11 +1,13 @@
 """Runs as format 1 wrote them. Every later version must open them whole; never regenerate them."""
 
-import json
 import shutil
 from pathlib import Path
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
+from dynsbm_cli import InputError, fit_dpl
 from dynsbm_cli.tables.run import load_run
 
 RUNS = Path(__file__).with_name("format_1")
@@ -23,13 +25,19 @@ def test_it_opens_whole_and_has_a_report(dynsbm, kind):
     assert f"dynsbm {kind}" in (dynsbm.folder / "page.html").read_text()
 
 
-def test_a_fit_resumes_from_where_it_ended(dynsbm):
-    shutil.copytree(RUNS / "fit-dpl", dynsbm.folder / "run")
-    summary = dynsbm("fit-dpl", EDGES, "--resume", "run").stderr
-    resumed = json.loads((dynsbm.folder / "run/run.json").read_text())["resumed"]
-    assert "Resumed, refitting from 2024-" in summary
-    assert "refitting from 2024-01-01:" not in summary  # the first snapshot
-    assert resumed["revised"] < resumed["past_labels"] / 50
+def test_a_fit_is_updated_once_from_its_whole_history(tmp_path):
+    shutil.copytree(RUNS / "fit-dpl", tmp_path / "run")
+    before, edges = load_run(RUNS / "fit-dpl"), pq.read_table(EDGES)
+    last = edges.filter(pc.field("time") == pc.max(edges["time"]))
+    with pytest.raises(InputError, match="whole history this once"):
+        fit_dpl(last, resume=tmp_path / "run")
+    run = fit_dpl(edges, resume=tmp_path / "run")
+    assert set(before.tables) <= set(run.tables)
+    keys = ["node", "time", "label"]
+    kept = before.labels.select(keys).join(run.labels.select(keys), keys, join_type="inner")
+    assert len(kept) > 0.98 * len(before.labels)
+    assert not list(tmp_path.glob("run/state/labels.npy"))
+    assert fit_dpl(last, resume=tmp_path / "run").labels.equals(run.labels)
 
 
 @pytest.mark.parametrize("kind", ["fit-dpl", "thergm"])

@@ -14,7 +14,7 @@ lazy from dynsbm_cli.blocks.search.initial import best_width, spectral_periods
 lazy from dynsbm_cli.network.limits import check_blocks
 lazy from dynsbm_cli.report.blocks import describe_fit
 lazy from dynsbm_cli.report.terminal import counted
-lazy from dynsbm_cli.tables.results.blocks import fit_state, fit_tables
+lazy from dynsbm_cli.tables.results.blocks import fit_tables
 
 
 @command
@@ -47,4 +47,4 @@ def init(
         *describe_fit(network, fit, tables, K),
     ]
     info = {"K": K, "pool": pool, "findings": findings}
-    return job.finish(tables, info, fit_state(fit), findings)
+    return job.finish(tables, info, summary=findings)

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
@@ -25,7 +25,7 @@ lazy from dynsbm_cli.report.reading import describe_input
 lazy from dynsbm_cli.report.terminal import Bars, Notices, counted, inert, print_bytes, say
 lazy from dynsbm_cli.runtime.tasks import workers
 lazy from dynsbm_cli.tables.csv_output import csv_blocks
-lazy from dynsbm_cli.tables.folder import check_destination
+lazy from dynsbm_cli.tables.folder import check_destination, locked
 lazy from dynsbm_cli.tables.reading.earlier import windows_of_labels
 lazy from dynsbm_cli.tables.reading.edges import read_network
 lazy from dynsbm_cli.tables.reading.labels import read_labels
@@ -45,6 +45,7 @@ class Job:
         self.summary: list[str] = []
         self.network: Network | None = None
         self.fit: BlockFit | None = None  # set if `grouping` had to fit
+        self.levels: Sequence[Grouping] = ()
         self.labels_run: Run | None = None  # set if the labels are a run's, whose names they keep
         self._watcher = Notices()
         self._began = time.perf_counter()
@@ -70,6 +71,8 @@ class Job:
                 self._watcher = Bars() if os.isatty(2) else Notices()
                 stack.callback(self._watcher.close)
                 stack.enter_context(watched_by(self._watcher))
+            if self.given.get("resume") is not None and self.out and self.out != STANDARD_STREAM:
+                stack.enter_context(locked(self.out))  # so that no other update is overwritten
             stack.enter_context(workers(self.given.get("threads"), self.given.get("scheduler")))
             yield
 
@@ -81,7 +84,11 @@ class Job:
         self._timings[stage] = self._timings.get(stage, 0) + time.perf_counter() - began
 
     def read(
-        self, edges: Tables, reading: ReadOptions | None = None, count_rows: bool = False
+        self,
+        edges: Tables,
+        reading: ReadOptions | None = None,
+        count_rows: bool = False,
+        keep_rows: bool = False,
     ) -> Network:
         """The network. How it was read goes into the summary and the run."""
         self.reading = reading or self.reading
@@ -90,7 +97,9 @@ class Job:
         listed: list[Any] = edges if isinstance(edges, list) else [edges]
         inputs = list(map(as_input, listed))
         with self.timed("read"):
-            self.network, self.info["input"] = read_network(inputs, self.reading, count_rows)
+            self.network, self.info["input"] = read_network(
+                inputs, self.reading, count_rows, keep_rows
+            )
         self.summary += describe_input(self.info["input"])
         return self.network
 
@@ -138,15 +147,19 @@ class Job:
         head = {"command": self.command, "K": None, **self.info, **(info or {}), "summary": lines}
         if self.network and "groups" in tables:
             state = {
-                **group_state(self.network, self.fit.levels if self.fit else ()),
+                **group_state(self.network, self.fit.levels if self.fit else self.levels),
                 **(state or {}),
             }
-        run = Run(head | self._provenance(), dict(tables), dict(state or {}))
+        run = Run(head | self.provenance(), dict(tables), dict(state or {}))
         if self.network:
             run = run.with_network(self.network)
-        written = []
+        return self.deliver(run, next(iter(tables)))
+
+    def deliver(self, run: Run, main_table: str) -> Run:
+        """Put `run` where it is wanted, and print its summary."""
+        lines, written = run.summary, []
         if self.out == STANDARD_STREAM:
-            self.print_table(next(iter(tables.values())))
+            self.print_table(run.tables[main_table])
             run = in_memory(replace(run, tables={}, state={}))
         elif self.out:
             run = write_run(run, self.out)
@@ -173,7 +186,7 @@ class Job:
             blocks = (f"{inert(line)}\n".encode() for line in lines)
         print_bytes(blocks)
 
-    def _provenance(self) -> dict[str, Any]:
+    def provenance(self) -> dict[str, Any]:
         loaded = [name for name in ("numpy", "numba", "pyarrow", "scipy") if name in sys.modules]
         versions = {"dynsbm": __version__, "python": sys.version.split()[0]}
         timings = self._timings | {"total": time.perf_counter() - self._began}

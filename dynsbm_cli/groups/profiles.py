@@ -42,9 +42,13 @@ class Profiles:
 
 
 def profile(
-    network: Network, grouping: Grouping, probability: np.ndarray | None = None
+    network: Network,
+    grouping: Grouping,
+    probability: np.ndarray | None = None,
+    ends: TieEnds | None = None,
 ) -> Profiles:
-    ends, periods = count_tie_ends(network, grouping, probability), memberships(network, grouping)
+    ends = ends or count_tie_ends(network, grouping, probability)
+    periods = memberships(network, grouping)
     sizes = _sizes(periods, network.T, grouping.K)
     node = grouping.node
     outside = np.bincount(node, ends.outside, network.N)

@@ -1,7 +1,7 @@
 """From checked rows, whose ids are codes, to a `Network`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -19,7 +19,7 @@ from dynsbm_cli.network.packed import Packed
 from dynsbm_cli.network.scratch import Kept, Scratch
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.network.windows import Windowing, cut_into_windows
-from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.runtime.errors import NoRows
 from dynsbm_cli.runtime.tasks import map_tasks
 
 _BATCH_ROWS = 900_000  # at least, for `build_network`
@@ -55,9 +55,7 @@ class CodedRows:
         """Leave a row for each tie in range. Returns as `cut_into_windows` does."""
         self.batches, how = [batch for batch in self.batches if len(batch.ends[0])], ""
         if not (before := len(self)):
-            raise InputError(
-                "Every row is a self-loop or lacks an id or a weight; check the columns."
-            )
+            raise NoRows("Every row is a self-loop or lacks an id or a weight; check the columns.")
         if any(batch.until for batch in self.batches):
             wishes, how = self._repeat_in_windows(clock, wishes)
         elif wishes.start is not None or wishes.end is not None:
@@ -67,7 +65,7 @@ class CodedRows:
             self.batches = [batch for batch in clipped if len(batch.ends[0])]
             self.fates["outside_range"] = before - len(self)
         if not self.batches:
-            raise InputError(
+            raise NoRows(
                 f"None of the {before:,} rows lies between --start and --end; widen the range."
             )
         times = [partial(_times, clock, batch) for batch in self.batches]
@@ -80,17 +78,21 @@ class CodedRows:
         others: Iterable[tuple[int, Ids]],
         directed: bool,
         count_rows: bool,
+        keep_rows: bool,
     ) -> Network:
-        """`others` are further nodes, with their side."""
+        """`others` are further nodes, with their side. `keep_rows` keeps weighted ones apart."""
         numbering, rows = self._number(others), len(self)
         check_nodes(len(numbering.ids))
         decode = partial(_decode, numbering, timeline, timeline.grid.index(timeline.ticks))
+        weighted = [batch for batch in self.batches if keep_rows and batch.weights is not None]
+        keep = partial(_entries, decode, timeline.grid.clock, Scratch())
+        kept = tuple(map_tasks(keep, _drained(weighted), local=True))
         ties = _regrouped(map_tasks(decode, _drained(self.batches), local=True))
         network = build_network(ties, rows, numbering.ids, timeline, directed, count_rows)
         pa.default_memory_pool().release_unused()
         self.fates["used"] = int(network.tie_counts.sum())
         self.fates["repeated"] = rows - self.fates["used"]
-        return replace(network, first_target=numbering.first_target)
+        return replace(network, first_target=numbering.first_target, weighted_rows=kept)
 
     def _repeat_in_windows(self, clock: Clock, wishes: Windowing) -> tuple[Windowing, str]:
         """Give a tie that lasts a row in each of its windows, which are thereby settled."""
@@ -163,6 +165,14 @@ def _decode(numbering: Numbering, timeline: Timeline, windows: np.ndarray, batch
     return Ties(
         source, target, times.spread(snapshots), None if batch.weights is None else batch.weights[:]
     )
+
+
+def _entries(
+    decode: Callable[[Coded], Ties], clock: Clock, scratch: Scratch, batch: Coded
+) -> tuple[Kept, ...]:
+    moment = batch.moments.row_ticks(clock) / (1 if clock.calendar else 10.0**clock.digits)
+    *numbers, weight = decode(batch)
+    return tuple(map(scratch.keep, (*numbers, np.asarray(weight, np.float32), moment)))
 
 
 def _drained(batches: list[Coded]) -> Iterator[Coded]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.network.covariates import Changes
+from dynsbm_cli.network.scratch import Kept
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.tasks import map_tasks
@@ -23,6 +24,15 @@ class Ties(NamedTuple):
     target: np.ndarray
     snapshot: np.ndarray
     weight: np.ndarray | None = None
+
+
+class Spans(NamedTuple):
+    """For each node that has a tie: its first and last snapshot with one, and how many have."""
+
+    node: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    seen: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +50,8 @@ class Network:
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # N each: floats or text
     changes: dict[str, Changes] = field(default_factory=dict)  # of those that vary over time
     listed: np.ndarray | None = None  # N bool: who is in the table of nodes, if there is one
+    weighted_rows: tuple[tuple[Kept, ...], ...] = ()  # the columns of `Entries`, if they were kept
+    spans: Spans | None = None  # set if the shards hold only the latest ties
 
     @property
     def N(self) -> int:

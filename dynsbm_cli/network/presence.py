@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.network.grouping import Grouping
-from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.network import Network, Spans
 from dynsbm_cli.network.shards import Shard
 
 _IMPLAUSIBLE = 0.05  # a silence less likely than this is an absence
@@ -54,13 +54,18 @@ def stays(network: Network) -> Stays:
         edges = np.diff(network.present.T.astype(np.int8), prepend=0, append=0)
         (node, first), end = np.nonzero(edges > 0), np.nonzero(edges < 0)[1]
         return Stays(node, first, end)
-    spans = network.map_shards(_spans, local=True)
-    node, first, last, seen = map(np.concatenate, zip(*spans, strict=True))
+    node, first, last, seen = spans_of(network)
     # The first and last are active by definition; the rule of succession covers the rest.
     silent = np.log1p(-np.maximum(seen - 1, 1) / np.maximum(last - first + 1, 2))
     longest = np.log(_IMPLAUSIBLE) / silent
     first = np.where(first <= longest, 0, first)
     return Stays(node, first, np.where(network.T - 1 - last <= longest, network.T, last + 1))
+
+
+def spans_of(network: Network) -> Spans:
+    if network.spans:
+        return network.spans
+    return Spans(*map(np.concatenate, zip(*network.map_shards(_spans, local=True), strict=True)))
 
 
 def _spans(shard: Shard) -> tuple[np.ndarray, ...]:

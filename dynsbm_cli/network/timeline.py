@@ -2,12 +2,22 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.network.grid import Grid
 from dynsbm_cli.network.ids import take
+
+
+class Tally(NamedTuple):
+    """For each window that has rows: its index, its rows, and its first and last tick."""
+
+    keys: np.ndarray
+    rows: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class Timeline:
     status: np.ndarray  # T: "observed", or "partial" or "stray", which tests leave out
     seconds: float | None = None  # a window's usual length, for calendar times
     grid: Grid = field(default_factory=Grid)
+    tally: Tally | None = None  # from which the status follows
 
     @classmethod
     def steps(cls, T: int) -> Timeline:

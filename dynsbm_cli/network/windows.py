@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
-from typing import NamedTuple
 
 import numpy as np
 
 from dynsbm_cli.network import limits
 from dynsbm_cli.network.grid import DAY, WEEK, Clock, Grid, month_of, month_start
-from dynsbm_cli.network.timeline import Timeline
+from dynsbm_cli.network.timeline import Tally, Timeline
 from dynsbm_cli.runtime.tasks import map_tasks
 
 Times = Sequence[Callable[[], tuple[np.ndarray, np.ndarray]]]
@@ -49,19 +48,28 @@ class Windowing:
     empty_is_zero: bool = False
 
 
-class _Tally(NamedTuple):
-    """For each window that has rows: its index, its rows, and its first and last tick."""
-
-    keys: np.ndarray
-    rows: np.ndarray
-    first: np.ndarray
-    last: np.ndarray
-
-
 def cut_into_windows(times: Times, clock: Clock, wishes: Windowing) -> tuple[Timeline, str]:
     """The timeline, and whether its window was "given", the data's "own" or "chosen"."""
     grid, times, how = choose_grid(times, clock, wishes)
     return _timeline(grid, _tally(times, grid.index, limits.MAX_SNAPSHOTS), wishes), how
+
+
+def joined_timeline(past: Timeline, later: Timeline, empty_is_zero: bool) -> Timeline:
+    """As if the rows of both, which may overlap, had been read at once on the grid of `past`."""
+    assert past.tally and later.tally
+    clock, own = past.grid.clock, later.grid.clock
+    scale = 1.0 if clock.calendar else 10.0 ** (clock.digits - own.digits)
+    keys = np.union1d(past.tally.keys, later.tally.keys)
+    rows, first, last = np.full((3, len(keys)), [[0], [np.inf], [-np.inf]])
+    for tally, factor in ((past.tally, 1.0), (later.tally, scale)):
+        at = np.searchsorted(keys, tally.keys)
+        rows[at] = np.maximum(rows[at], tally.rows)
+        first[at] = np.minimum(first[at], tally.first * factor)
+        last[at] = np.maximum(last[at], tally.last * factor)
+    windows = np.concatenate([line.grid.index(line.ticks) for line in (past, later)])
+    start, end = past.grid.start(np.array([windows.min(), windows.max() + 1]))
+    wishes = Windowing(start=start, end=end, empty_is_zero=empty_is_zero)
+    return _timeline(past.grid, Tally(keys, rows, first, last), wishes)
 
 
 def choose_grid(
@@ -87,24 +95,24 @@ def choose_grid(
     return next(few, grids[-1]), times, "chosen"
 
 
-def _tally(times: Times, index: Callable[[np.ndarray], np.ndarray], most: int) -> _Tally:
+def _tally(times: Times, index: Callable[[np.ndarray], np.ndarray], most: int) -> Tally:
     """Stops early, incomplete, once there are more than `most` windows."""
 
-    def count(batch: Callable, head: int | None = None) -> _Tally:
+    def count(batch: Callable, head: int | None = None) -> Tally:
         ticks, rows = (column[:head] for column in batch())
-        return _merged(_Tally(index(ticks), rows, ticks, ticks))
+        return _merged(Tally(index(ticks), rows, ticks, ticks))
 
     total = count(times[0], 4 * most)
     if len(total.keys) > most:
         return total
     for number, part in enumerate(map_tasks(count, times, local=True)):
-        total = _merged(_Tally(*map(np.append, total, part, strict=True))) if number else part
+        total = _merged(Tally(*map(np.append, total, part, strict=True))) if number else part
         if len(total.keys) > most:
             break
     return total
 
 
-def _merged(tally: _Tally) -> _Tally:
+def _merged(tally: Tally) -> Tally:
     """One entry for each key, in order."""
     low, high = tally.keys.min(), tally.keys.max()
     if high - low < 4 * len(tally.keys):
@@ -115,10 +123,10 @@ def _merged(tally: _Tally) -> _Tally:
     first, last = (np.full(len(keys), bound) for bound in (1 << 62, -1 << 62))
     np.minimum.at(first, slots, tally.first)
     np.maximum.at(last, slots, tally.last)
-    return _Tally(*(column[rows > 0] for column in (keys, rows, first, last)))
+    return Tally(*(column[rows > 0] for column in (keys, rows, first, last)))
 
 
-def _core(tally: _Tally) -> slice:
+def _core(tally: Tally) -> slice:
     """All but the strays: few rows, further from the rest than the rest is long."""
     keys, running = tally.keys, np.cumsum(tally.rows)
     few = max(_STRAY_SHARE * running[-1], running[-1] >= 20)
@@ -130,7 +138,7 @@ def _core(tally: _Tally) -> slice:
     return slice(far[far < low].max(initial=-1) + 1, far[far >= high].min(initial=len(gaps)) + 1)
 
 
-def _own_grid(clock: Clock, distinct: _Tally) -> tuple[Grid | None, bool]:
+def _own_grid(clock: Clock, distinct: Tally) -> tuple[Grid | None, bool]:
     """The coarsest grid that the times lie on, and whether it should give the snapshots."""
     usual = distinct.keys[_core(distinct)]
     ticks = usual if len(usual) > 1 else distinct.keys
@@ -192,7 +200,7 @@ def _finest_usual(times: Times, grids: list[Grid]) -> Grid:
     return grids[-1]
 
 
-def _coarsest_alike(tally: _Tally, grids: list[Grid]) -> Grid:
+def _coarsest_alike(tally: Tally, grids: list[Grid]) -> Grid:
     """A job that logs once a day should get days, not seconds that are nearly all empty."""
     clock, snapshots = grids[0].clock, len(tally.keys)
     ends = np.append(tally.first, tally.last)
@@ -206,7 +214,7 @@ def _coarsest_alike(tally: _Tally, grids: list[Grid]) -> Grid:
     return [grids[0], *takewhile(alike, grids[1:])][-1]
 
 
-def _timeline(grid: Grid, tally: _Tally, wishes: Windowing) -> Timeline:
+def _timeline(grid: Grid, tally: Tally, wishes: Windowing) -> Timeline:
     core, keys = _core(tally), tally.keys
     low, high = int(keys[core][0]), int(keys[core][-1])
     status = np.full(len(keys), "stray", "U8")
@@ -226,7 +234,7 @@ def _timeline(grid: Grid, tally: _Tally, wishes: Windowing) -> Timeline:
     limits.check_windows(grid.window, len(keys), int(gaps.sum()))
     windows = np.cumsum(gaps) - gaps
     starts = grid.start(np.repeat(keys - windows, gaps) + np.arange(gaps.sum()))
-    return Timeline(grid.clock.array(starts), windows, status, grid.seconds, grid)
+    return Timeline(grid.clock.array(starts), windows, status, grid.seconds, grid, tally)
 
 
 def _partial(spans: np.ndarray) -> np.ndarray:

@@ -7,16 +7,16 @@ import numpy as np
 
 from dynsbm_cli.blocks.fit import BlockFit
 from dynsbm_cli.blocks.paths.rates import RatePaths
-from dynsbm_cli.blocks.resume import Resumed
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.report.findings import describe_certainty, describe_groups, listed
 from dynsbm_cli.report.grouped_run import GroupedRun
 from dynsbm_cli.report.terminal import counted
 from dynsbm_cli.tables.run import Rows, Run
+from dynsbm_cli.updates.refit import Labelling
 
 
 def describe_fit(
-    network: Network, fit: BlockFit, tables: Mapping[str, Rows], K: int | None
+    network: Network, fit: BlockFit | Labelling, tables: Mapping[str, Rows], K: int | None
 ) -> list[str]:
     """What was found, and how sure it is. `tables` are the run's, and `K` is what was asked."""
     run = GroupedRun(Run({"input": {"nodes": network.N}}, tables).with_network(network))
@@ -38,13 +38,6 @@ def describe_ending(fit: BlockFit) -> str:
     if fit.converged:
         return f"Converged: {fit.stopped}."
     return f"Not converged after {counted(fit.sweeps, 'sweep')}; raise --iterations or lower --K."
-
-
-def describe_resumption(network: Network, resumed: Resumed) -> str:
-    return (
-        f"Resumed, refitting from {network.timeline.name(resumed.first_refitted)}: "
-        f"{resumed.revised:,} of {counted(resumed.past_labels, 'past label')} were revised."
-    )
 
 
 def fitted_scalars(fit: BlockFit, paths: RatePaths) -> dict[str, Any]:

@@ -45,17 +45,18 @@ class File:
             return pq.ParquetFile(file).read()
 
     def batches(
-        self, columns: list[str] | None, block_from: Sequence[Any] = ()
+        self, columns: list[str] | None, key: str = "", among: Sequence[Any] = ()
     ) -> Iterator[pa.Table]:
+        """Those whose column `key` has no value `among` these may be left out."""
         with self._opened() as file:
             table = pq.ParquetFile(file)
             for part in range(table.num_row_groups):
-                if block_from:
-                    column = table.schema_arrow.get_field_index("block_from")
+                if among:
+                    column = table.schema_arrow.get_field_index(key)
                     held = table.metadata.row_group(part).column(column).statistics
                     if held and held.has_min_max:
                         low, high = held.min, held.max
-                        if not any(low <= label <= high for label in block_from):
+                        if not any(low <= value <= high for value in among):
                             continue
                 yield table.read_row_group(part, columns)
 

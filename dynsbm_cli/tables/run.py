@@ -89,7 +89,7 @@ class Run:
     ) -> Iterator[pa.Table]:
         """A table that may be too large to hold. Parts with none of `block_from` may be skipped."""
         if isinstance(self.tables, Files):
-            return self.tables.file(name).batches(columns, block_from)
+            return self.tables.file(name).batches(columns, "block_from", block_from)
         return batches_of(self.tables[name].select(columns))
 
     def with_network(self, network: Network) -> Run:

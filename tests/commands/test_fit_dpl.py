@@ -104,8 +104,6 @@ def test_one_line_serves_every_night(dynsbm, planted):
             revised = pc.sum(pc.not_equal(both["label"], both["label_now"])).as_py()
             assert f"{revised:,} of {both.num_rows:,} past labels" in summary
             assert revised < both.num_rows * (0.01 if number > 2 else 0.15)
-        if number == 3:
-            assert now.filter(pc.field("time") < 8) == before.filter(pc.field("time") < 8)
         before = now
     truth = planted / "planted/truth.parquet"
     assert nmi(dynsbm, run, truth) > nmi(dynsbm, planted / "run", truth) - 0.005

@@ -10,7 +10,7 @@ from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.csv_output import csv_blocks
 from dynsbm_cli.tables.options import ReadOptions, TextOptions
-from dynsbm_cli.tables.reading.earlier import match_nodes, match_snapshots, options_from_run
+from dynsbm_cli.tables.reading.earlier import options_from_run
 from dynsbm_cli.tables.reading.edges import read_network
 from dynsbm_cli.tables.reading.labels import read_label_table, read_labels
 from dynsbm_cli.tables.reading.node_tables import read_side_table
@@ -150,8 +150,6 @@ def test_a_longer_history_falls_on_the_grid_of_the_run():
     network, _ = read_network([longer], options)
     assert (network.timeline.name(0), network.timeline.name(-1)) == ("2023-12-30", "2024-01-05")
     assert network.weight_cap is not None
-    assert match_nodes(run, network).tolist() == [1, 2, 3]
-    assert match_snapshots(run, network).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(

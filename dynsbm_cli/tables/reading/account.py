@@ -14,8 +14,8 @@ _FATES = "read", "used", "repeated", "self_loops", "zero_weight", "outside_range
 
 
 def account_of(scan: Scan, network: Network, window_from: str) -> dict[str, Any]:
-    options, timeline, fates = scan.options, network.timeline, scan.rows.fates
-    grid, ticks, written = timeline.grid, timeline.ticks, fates.pop("written")
+    options, clock, fates = scan.options, network.timeline.grid.clock, scan.rows.fates
+    written = fates.pop("written")
     nodes = options.nodes.absolute() if isinstance(options.nodes, Path) else None
     return {
         "files": scan.files,
@@ -25,23 +25,32 @@ def account_of(scan: Scan, network: Network, window_from: str) -> dict[str, Any]
         "unused_weight": scan.unused_weight,
         "node_named_na": network.ids.type == "string" and network.ids.index("NA").as_py() >= 0,
         "skipped_lines": dict(scan.skipped),
+        **extent_of(network),
+        "time_unit": clock.unit,
+        "date_order": clock.date_order,
+        "window_from": window_from,
+        "empty": options.empty or "missing",
+        "directed": options.directed,
+        "bipartite": options.bipartite,
+        "weighted": options.weight is not None,
+    }
+
+
+def extent_of(network: Network) -> dict[str, Any]:
+    """What the account says of the network, whichever files it came from."""
+    timeline = network.timeline
+    grid, ticks = timeline.grid, timeline.ticks
+    return {
         "nodes": network.N,
         "snapshots": network.T,
         "first": timeline.name(0),
         "last": timeline.name(-1),
-        "time_unit": grid.clock.unit,
         "timezone": grid.clock.zone,
-        "date_order": grid.clock.date_order,
         "window": grid.window,
-        "window_from": window_from,
         "origin": grid.clock.text(grid.origin),
-        "empty": options.empty or "missing",
         "empty_windows": _named(grid.clock, _empty_windows(network)),
         "stray_snapshots": _named(grid.clock, ticks[timeline.status == "stray"]),
         "partial_snapshots": _named(grid.clock, ticks[timeline.status == "partial"]),
-        "directed": options.directed,
-        "bipartite": options.bipartite,
-        "weighted": options.weight is not None,
     }
 
 

@@ -4,13 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dynsbm_cli.network.grid import Grid
-from dynsbm_cli.network.ids import SIDES
-from dynsbm_cli.network.moments import ticks_on
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.nodes import find_nodes
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import Input, ReadOptions
 from dynsbm_cli.tables.reading import names
@@ -73,17 +68,11 @@ def _agrees(run: Run, name: str, now: Any, then: Any) -> bool:
     return False
 
 
-def match_nodes(run: Run, network: Network) -> np.ndarray:
-    """For each of the run's nodes, its number in `network`, or -1."""
-    if run.first_target is None:
-        return find_nodes(network, run.ids)
-    parts = run.ids[: run.first_target], run.ids[run.first_target :]
-    return np.concatenate([find_nodes(network, *pair) for pair in zip(parts, SIDES, strict=True)])
-
-
-def match_snapshots(run: Run, network: Network) -> np.ndarray:
-    """For each of the run's snapshots, the one of `network` with the same start, or -1."""
-    ticks = network.timeline.ticks
-    earlier = ticks_on(network.timeline.grid.clock, run.timeline.times, "the run")
-    found = np.minimum(np.searchsorted(ticks, earlier), len(ticks) - 1)
-    return np.where(ticks[found] == earlier, found, -1)
+def check_same_clock(run: Run, network: Network) -> None:
+    """Refuse times that would fall on other windows than the run's."""
+    then, now = (
+        f"dates in {clock.zone or 'UTC'}" if clock.calendar else "plain numbers"
+        for clock in (run.timeline.grid.clock, network.timeline.grid.clock)
+    )
+    if now != then:
+        raise InputError(f"The times are {now}, and the run's are {then}; write them alike.")

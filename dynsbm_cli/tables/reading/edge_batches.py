@@ -15,7 +15,7 @@ from dynsbm_cli.network.grid import Clock
 from dynsbm_cli.network.limits import check_lists
 from dynsbm_cli.network.numbering import IdBook
 from dynsbm_cli.network.scratch import Scratch
-from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.runtime.errors import NoRows
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.tables.options import Input, ReadOptions, input_name
 from dynsbm_cli.tables.reading import names, values
@@ -48,7 +48,7 @@ def scan_edges(inputs: Sequence[Input], options: ReadOptions) -> Scan:
         check_lists(scan.rows.fates["read"], scan.rows.fates["written"])
     if not scan.rows.batches:
         named = ", ".join(map(input_name, inputs[:3])).replace("standard input", "Standard input")
-        raise InputError(f"{named} has no rows; give a table of source, target and time.")
+        raise NoRows(f"{named} has no rows; give a table of source, target and time.")
     return scan
 
 

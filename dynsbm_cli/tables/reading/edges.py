@@ -19,7 +19,7 @@ from dynsbm_cli.tables.reading.times import option_tick
 
 
 def read_network(
-    inputs: Sequence[Input], options: ReadOptions, count_rows: bool = False
+    inputs: Sequence[Input], options: ReadOptions, count_rows: bool = False, keep_rows: bool = False
 ) -> tuple[Network, dict[str, Any]]:
     """The network, and the account that run.json keeps as `input`."""
     node_file = None if options.nodes is None else NodeFile(options.nodes, options)
@@ -30,7 +30,7 @@ def read_network(
     clock = settle(scan.rows.moments(), scan.calendar, options.time_unit, days, parts)
     timeline, how = scan.rows.cut(clock, _wishes(options, clock))
     others = node_file.ids() if node_file else []
-    network = scan.rows.build(timeline, others, options.directed, count_rows)
+    network = scan.rows.build(timeline, others, options.directed, count_rows, keep_rows)
     if options.separator is None and (cell := list_among(network.ids)):
         raise InputError(
             f"{shown(cell[0])} looks like a list of ids; give --separator '{cell[1]}' for a tie "

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from dynsbm_cli.runtime.errors import InputError
+from dynsbm_cli.runtime.errors import InputError, NoRows
 from dynsbm_cli.tables.folder import read_manifest
 from dynsbm_cli.tables.options import Input, ReadOptions, input_name
 from dynsbm_cli.tables.reading import names
@@ -54,7 +54,7 @@ def _parts(given: Input, wanted: str) -> list[Input]:
     with reading(str(given)):
         files: list[Input] = list(_walk(given))
     if not files:
-        raise InputError(f"The folder {given} holds no data files; name a Parquet or text file.")
+        raise NoRows(f"The folder {given} holds no data files; name a Parquet or text file.")
     return files
 
 

@@ -6,9 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.blocks.fit import BlockFit
-from dynsbm_cli.blocks.model import Habits
 from dynsbm_cli.blocks.paths.rates import RatePaths, rate_paths
-from dynsbm_cli.blocks.resume import Earlier
 from dynsbm_cli.blocks.sweep.shards import Posteriors
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
@@ -16,7 +14,7 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.tables.results.groups import group_tables
 from dynsbm_cli.tables.results.paths import path_tables
-from dynsbm_cli.tables.run import Rows, Run
+from dynsbm_cli.tables.run import Rows
 from dynsbm_cli.tables.schema import LABELS
 
 _LEAST_POSTERIOR = 1e-4  # smaller ones get no row
@@ -28,18 +26,21 @@ def grouping_tables(
     probability: np.ndarray | None = None,
     paths: RatePaths | None = None,
     levels: Sequence[Grouping] = (),
-    earlier: Run | None = None,
 ) -> dict[str, Rows]:
     """The tables of every run that has groups. `group_tables` explains the arguments."""
     paths = paths or rate_paths(network, grouping)
-    groups = group_tables(network, grouping, probability, levels, earlier)
+    groups = group_tables(network, grouping, probability, levels)
     return groups | path_tables(network.timeline.times, grouping.names, paths)
 
 
-def fit_tables(
-    network: Network, fit: BlockFit, paths: RatePaths | None = None, earlier: Run | None = None
-) -> dict[str, Rows]:
-    tables = grouping_tables(network, fit.grouping, fit.probability, paths, fit.levels, earlier)
+def fit_tables(network: Network, fit: BlockFit) -> dict[str, Rows]:
+    tables = grouping_tables(network, fit.grouping, fit.probability, levels=fit.levels)
+    return tables | evidence_tables(network, fit)
+
+
+def evidence_tables(network: Network, fit: BlockFit) -> dict[str, Rows]:
+    """The posteriors and the scores of each K, if the fit has them."""
+    tables: dict[str, Rows] = {}
     if fit.posteriors:
         tables["posteriors"] = (_posteriors(network, part) for part in fit.posteriors)
     if fit.k_scores is not None:
@@ -55,25 +56,4 @@ def _posteriors(network: Network, part: Posteriors) -> pa.Table:
         time=take(network.timeline.times, part.snapshot[node_times]),
         label=labels,
         probability=part.probability[node_times, labels],
-    )
-
-
-def fit_state(fit: BlockFit) -> dict[str, np.ndarray]:
-    return {"labels": fit.labels, "confidence": fit.confidence, "theta": fit.theta}
-
-
-def load_earlier(run: Run, network: Network) -> Earlier:
-    from dynsbm_cli.tables.reading.earlier import match_nodes, match_snapshots
-
-    fitted = run.info["fit"]
-    habits = {name: fitted[name] for name in Habits._fields}
-    return Earlier(
-        labels=run.state["labels"],
-        confidence=run.state["confidence"],
-        fingerprints=run.state["fingerprints"],
-        habits=Habits(**habits | {"hazard": habits["hazard"] or np.inf}),
-        lasting_only=fitted["lasting_only"],
-        searched_ties=fitted["searched_ties"],
-        nodes=match_nodes(run, network),
-        snapshots=match_snapshots(run, network),
     )

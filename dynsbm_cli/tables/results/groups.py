@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dynsbm_cli.groups.naming import name_groups, personal_names
 from dynsbm_cli.groups.profiles import GroupProfiles, Profiles, last_full_snapshot, profile
-from dynsbm_cli.groups.tie_ends import Moves, node_time_slices, strongest_ties
+from dynsbm_cli.groups.tie_ends import Moves, TieEnds, node_time_slices, strongest_ties
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Network
@@ -28,13 +28,14 @@ def group_tables(
     probability: np.ndarray | None = None,
     levels: Sequence[Grouping] = (),
     earlier: Run | None = None,
+    ends: TieEnds | None = None,
 ) -> dict[str, Rows]:
     """`probability` has a value for each node-time, in shard order; given labels have none.
 
     `levels` are nested, finest first, with `grouping` among them. Groups keep the names that they
     have in the run `earlier`. `groups` and `moves` are whole tables; the others come in batches.
     """
-    profiles = profile(network, grouping, probability)
+    profiles = profile(network, grouping, probability, ends)
     names = name_groups(network, grouping, profiles.groups, _kept_names(network, earlier))
     above = levels[levels.index(grouping) + 1 :] if grouping in levels else ()
     return {

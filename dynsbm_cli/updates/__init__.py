@@ -1,0 +1,1 @@
+"""Carrying a fit on to new rows, at a cost that follows those rows and not the history."""
