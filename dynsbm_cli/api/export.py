@@ -15,6 +15,9 @@ lazy from dynsbm_cli.tables.export.graphs import group_rows, node_rows
 lazy from dynsbm_cli.tables.reading.earlier import options_from_run
 
 
+type Exported = pa.Table | None  # an alias is not evaluated, so --help loads no Arrow
+
+
 class ExportKeywords(ReadKeywords, TextKeywords):
     """How EDGES is read, where that differs from the run."""
 
@@ -37,7 +40,7 @@ def export(
     ] = None,
     quiet: Quiet = True,
     **_: Unpack[ExportKeywords],
-) -> pa.Table | None:
+) -> Exported:
     """Write the network with its groups, for Gephi, igraph, networkx or a spreadsheet.
 
     Example: dynsbm export edges.fit-dpl edges.csv -o network.gexf
