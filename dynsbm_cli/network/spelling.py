@@ -15,6 +15,7 @@ ROUNDED = r"^\d[.,]\d+E\+[1-9]\d$|^\d(\.\d+)?e\+(1[6-9]|[2-9]\d)$|^[1-9]\d{16,}\
 """A long number after a spreadsheet or a float has lost its last digits."""
 
 _AS_FLOAT = r"^-?(0|[1-9]\d*)\.00?$|^\d(\.\d+)?e\+(0\d|1[0-5])$"  # as pandas and R print integers
+_MOST_COMPARED = 200_000  # ids
 _MARKER_SIZES = np.zeros((256, 256), np.uint8)  # by the first two bytes
 for _marker in (*NULL_MARKERS, "NA"):
     _MARKER_SIZES[ord(_marker[0]), ord(_marker[1])] = len(_marker)
@@ -62,6 +63,19 @@ def list_among(ids: pa.Array) -> tuple[str, str] | None:
         if 2 * len(lists) > len(cells):
             return lists[0], separator
     return None
+
+
+def lookalikes(ids: pa.Array) -> list[str]:
+    """Two ids that differ only in case, in their letters' width or by a last period, if any do."""
+    if ids.type != pa.string():
+        return []
+    keys = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids[:_MOST_COMPARED], "NFKC")), ".")
+    key = keys.dictionary_encode().indices.to_numpy()
+    alike = (
+        ids.take(np.flatnonzero(key == shared)).unique()
+        for shared in np.flatnonzero(np.bincount(key) > 1)[:100]
+    )
+    return next((some.to_pylist()[:2] for some in alike if len(some) > 1), [])
 
 
 @kernel

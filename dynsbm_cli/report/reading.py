@@ -22,6 +22,10 @@ def describe_input(account: dict[str, Any]) -> list[str]:
     lines = [_rows(account), _columns(account), _network(account)]
     if weight := account.get("unused_weight"):
         lines.append(f"The column {weight} is not used; give --weight to weigh ties by it.")
+    if alike := account.get("lookalike_ids"):
+        lines.append(
+            f"'{alike[0]}' and '{alike[1]}' are two nodes; if they are one, spell it alike."
+        )
     if account.get("node_named_na"):
         lines.append("NA is read as a node; where it means that the id is missing, write \\N.")
     treated = "counted as zeros" if account["empty"] == "zero" else "left out of the snapshots"

@@ -227,6 +227,17 @@ def test_an_unused_weight_is_mentioned(read):
     assert "not used" not in " ".join(describe_input(read(content, weight="weight")[1]))
 
 
+def test_ids_that_look_alike_are_mentioned(read):
+    summary = " ".join(describe_input(read("ann@x.org,bob,1\nAnn@x.org,bob,1\n")[1]))
+    assert "'Ann@x.org' and 'ann@x.org' are two nodes" in summary
+
+
+@pytest.mark.parametrize("weights", [("1,234.5", "2"), ("1.234,5", "2,0"), ("1 234,5", "2")])
+def test_weights_with_marked_thousands(read, weights):
+    network, _ = read("u;v;t;w\na;b;1;{}\na;c;1;{}\n".format(*weights), weight="w")
+    assert network.ties().weight.tolist() == [1234.5, 2]
+
+
 def test_lists_of_recipients(read):
     mails = NAMED.assign(time=DAYS).groupby(["source", "time"], as_index=False).target.agg(list)
     forms = [

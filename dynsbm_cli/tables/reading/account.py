@@ -7,6 +7,7 @@ import numpy as np
 
 from dynsbm_cli.network.grid import Clock
 from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.spelling import lookalikes
 from dynsbm_cli.tables.reading.edge_batches import Scan
 
 _MOST_NAMED = 20
@@ -24,6 +25,7 @@ def account_of(scan: Scan, network: Network, window_from: str) -> dict[str, Any]
         "rows_as_written": written,
         "unused_weight": scan.unused_weight,
         "node_named_na": network.ids.type == "string" and network.ids.index("NA").as_py() >= 0,
+        "lookalike_ids": lookalikes(network.ids),
         "skipped_lines": dict(scan.skipped),
         **extent_of(network),
         "time_unit": clock.unit,

@@ -55,7 +55,7 @@ class Container:
             facts = {"format": "text", "encoding": self.options.encoding}
             text = text_blocks(blocks, name, facts)
             first = next(text, b"")
-            is_json = re.match(rb'\s*(\[\s*)?\{\s*"', first)
+            is_json = re.match(rb'(\s*(//|#|```).*\n)*\s*(\[\s*)?\{\s*"', first)
             opener = open_json if is_json else partial(open_delimited, options=self.options)
             yield from opener(chain([first], text), name, facts)
             return

@@ -53,7 +53,7 @@ def open_json(blocks: Iterator[bytes], name: str, facts: dict[str, Any]) -> Iter
 def _objects(block: bytes, name: str, first: int) -> dict[int, Any]:
     """By line."""
     numbered = enumerate(block.decode(errors="replace").split("\n"), first)
-    lines = {number: line for number, line in numbered if line.strip()}
+    lines = {number: line for number, line in numbered if line.lstrip()[:1] not in "/#`"}
     try:
         return dict(zip(lines, _parse(f"[{',\n'.join(lines.values())}]"), strict=True))
     except json.JSONDecodeError as error:

@@ -1,6 +1,7 @@
 """Columns of ids, numbers and weights, checked row by row."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,6 @@ lazy import pyarrow.compute as pc
 from dynsbm_cli.network.ids import is_filled, plain_integers, tidy
 from dynsbm_cli.network.numbering import Ids
 from dynsbm_cli.network.spelling import NULL_MARKERS, ROUNDED, may_be_respelled, respelled
-from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Column, text_of
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
@@ -136,15 +135,21 @@ def weight_values(column: Column) -> np.ndarray:
 
 
 def _parse_floats(column: Column, text: pa.Array, reason: str) -> pa.Array:
-    try:
+    with suppress(pa.ArrowInvalid):
         return text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        require(column, pc.match_substring_regex(text, f"^{names.NUMBER}$"), reason)
-    commas = pc.match_substring(text, ",")
-    thousands = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2},\d{3}$")
-    if thousands.true_count == commas.true_count > 0:
-        raise InputError(
-            f"{column.cite(commas.index(True).as_py())}, where the comma could mark decimals or "
-            "thousands; write numbers with a decimal point and no separators."
+    # Numbers under a decimal point, then under a decimal comma, with thousands marked or not.
+    fits = [
+        pc.match_substring_regex(
+            text, rf"^[-+]?([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?([eE][-+]?\d+)?$"
         )
-    return pc.replace_substring(text, ",", ".").cast(pa.float64())
+        for mark, other in (".,", ",.")
+    ]
+    require(column, max(fits, key=lambda fit: fit.true_count), reason)
+    if (
+        not fits[0].false_count + fits[1].false_count
+        and (marked := pc.match_substring(text, ",")).true_count
+    ):
+        doubt = "where the comma could mark decimals or thousands; write numbers without one"
+        raise column.refusal(marked.index(True).as_py(), doubt)
+    plain = pc.replace_substring_regex(text, "[. ']" if fits[0].false_count else "[, ']", "")
+    return pc.replace_substring(plain, ",", ".").cast(pa.float64())
