@@ -132,7 +132,7 @@ def held_out_rows():
             affinity[t, fitted.labels[t, ends[0]], fitted.labels[t, far]]
             for far in (ends[1], shuffled)
         )
-        quality = np.nanmean(modularity(training, fitted.labels))
+        quality = np.nanmean(modularity(training, fitted.grouping))
         yield name, f"{real.mean():.3f}", f"{auc(real, fake):.3f}", f"{quality:.3f}"
 
 

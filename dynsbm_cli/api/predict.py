@@ -13,7 +13,7 @@ from dynsbm_cli.tables.options import input_name
 from dynsbm_cli.tables.run import Run, require_run
 lazy from dynsbm_cli.network.grouping import Grouping
 lazy from dynsbm_cli.network.network import Network
-lazy from dynsbm_cli.predict.features import Outlook, outlooks
+lazy from dynsbm_cli.predict.features import Covariates, covariates_of
 lazy from dynsbm_cli.predict.predictor import learn_predictor
 lazy from dynsbm_cli.predict.shortlist import Scorer, likeliest_pairs
 lazy from dynsbm_cli.report.predictions import describe_predictions
@@ -51,9 +51,9 @@ def predict(
     grouping = job.labels(run, network)
     ids, nodes = (None, None) if pairs is None else tables.read_pairs(as_input(pairs), network)
     with job.timed("fit"):
-        scorer, outlook = _model(fitted, network, grouping, job.seed)
+        scorer, covariates = _model(fitted, network, grouping, job.seed)
         if nodes is None:
-            nodes = likeliest_pairs(network, scorer, outlook, top or 1000, new, job.seed)
+            nodes = likeliest_pairs(network, scorer, covariates, top or 1000, new, job.seed)
         table = tables.predictions_table(network, scorer, nodes, ids)
     findings = describe_predictions(table, pairs is not None)
     return job.finish(
@@ -61,10 +61,10 @@ def predict(
     )
 
 
-def _model(run: Run, network: Network, grouping: Grouping, seed: int) -> tuple[Scorer, Outlook]:
+def _model(run: Run, network: Network, grouping: Grouping, seed: int) -> tuple[Scorer, Covariates]:
     if run.info["command"] != "thergm":
         predictor = learn_predictor(network, grouping, seed)
-        return predictor.probability, predictor.outlook
+        return predictor.probability, predictor.covariates
 
     same_ties = run.tables["snapshots"]["ties"].to_pylist() == network.tie_counts.tolist()
     if not (same_ties and run.ids.equals(network.ids)):
@@ -72,4 +72,4 @@ def _model(run: Run, network: Network, grouping: Grouping, seed: int) -> tuple[S
             "EDGES differs from what the thergm run was fitted on; give the same rows and --end, "
             "or fit it again."
         )
-    return partial(score_pairs, *load_model(run)), outlooks(network, grouping)(network.T - 1)
+    return partial(score_pairs, *load_model(run)), covariates_of(network, grouping)(network.T - 1)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from dynsbm_cli.api.options import RunKeywords
-from dynsbm_cli.blocks.scenario import PRESETS, Scenario, plant
+from dynsbm_cli.blocks.scenario import PRESETS, PlantedLabels, Scenario, planted_ties
 from dynsbm_cli.report.simulation import describe_scenario
 from dynsbm_cli.report.terminal import counted
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import input_name
 from dynsbm_cli.tables.results.simulated import (
-    following_times,
     made_up_names,
     simulated_tables,
     snapshot_times,
@@ -53,7 +52,8 @@ def draw(given: Options) -> Drawn:
 
 def _blocks(options: Options, seed: int) -> Drawn:
     scenario = _scenario(PRESETS.get(options.get("preset", ""), Scenario()), options)
-    return _drawn(scenario, *plant(scenario, seed), options)
+    labels = PlantedLabels.of(scenario, seed)
+    return _drawn(scenario, labels, planted_ties(scenario, labels, seed), options)
 
 
 def _given_panel(options: Options, seed: int) -> Drawn:
@@ -82,7 +82,7 @@ def _fitted_panel(options: Options, seed: int) -> Drawn:
     T = options.get("snapshots", len(run.timeline))
     labels, ties = continued_panel(model, last, T, seed)
     names = run.state["names"]["label"].combine_chunks()
-    tables = simulated_tables(labels, ties, following_times(run.timeline, T), run.ids, names)
+    tables = simulated_tables(labels, ties, run.timeline.following(T), run.ids, names)
     fitted = input_name(options["fitted"])
     finding = f"Simulated {counted(T, 'snapshot')} that follow those of {fitted}."
     return tables, {"K": model.K, "findings": [finding]}
@@ -92,8 +92,8 @@ def _scenario(usual: Scenario, options: Options) -> Scenario:
     return replace(usual, **{name: options[name] for name in vars(usual).keys() & options.keys()})
 
 
-def _drawn(scenario: Scenario, labels: np.ndarray, ties: Iterable, options: Options) -> Drawn:
-    times = snapshot_times(len(labels), options.get("start"), options.get("window"))
+def _drawn(scenario: Scenario, labels: Iterable, ties: Iterable, options: Options) -> Drawn:
+    times = snapshot_times(scenario.snapshots, options.get("start"), options.get("window"))
     ids = made_up_names(scenario.nodes) if options.get("names") else None
     info = {
         "K": scenario.K,

@@ -116,7 +116,7 @@ def _given_start(
 ) -> tuple[Found, np.ndarray]:
     K, (habits, repeats) = max(int(start.max()) + 1, options.K or 1), first_habits(network)
     labels, names = unpaired(
-        network, align_labels(start, K) if options.relabel else start.copy(), K
+        network, _aligned(start, K) if options.relabel else start.copy(), K
     )
     if (network.active() & (labels < 0)).any():
         state = em.begin(network, labels, len(names), habits)
@@ -176,7 +176,7 @@ def continue_labels(network: Network, grouping: Grouping, since: int) -> Groupin
 
 
 def _relabel(network: Network, state: em.State) -> em.State:
-    labels = align_labels(np.where(network.active(), state.labels, -1), state.K)
+    labels = _aligned(np.where(network.active(), state.labels, -1), state.K)
     if ((labels == state.labels) | (labels < 0)).all():
         return state
     labels = np.where(labels < 0, state.labels, labels)
@@ -195,3 +195,9 @@ def degree_parameters(network: Network, labels: np.ndarray, counts: BlockCounts)
         expected += np.append(mean_degree, 0)[labels[t]] * present
     theta = degrees(network, range(network.T)) / np.maximum(expected, 1e-12) * (expected > 0)
     return theta / max(theta.mean(), 1e-12)
+
+
+def _aligned(labels: np.ndarray, K: int) -> np.ndarray:
+    (snapshot, node), aligned = np.nonzero(labels >= 0), labels.copy()
+    aligned[snapshot, node] = align_labels(node, snapshot, labels[snapshot, node], K)
+    return aligned

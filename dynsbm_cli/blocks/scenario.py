@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from dynsbm_cli.blocks.simulate import Snapshot, stream_ties
+from dynsbm_cli.blocks.paths.pairs import FEW_GROUPS
+from dynsbm_cli.blocks.simulate import Rates, Snapshot, stream_ties
 from dynsbm_cli.network.build import MAX_SNAPSHOTS
-from dynsbm_cli.network.limits import MAX_BLOCKS, MAX_NODES
+from dynsbm_cli.network.limits import MAX_NODES
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.memory import require_memory
@@ -60,17 +62,76 @@ PRESETS = {
 }
 
 
-def plant(scenario: Scenario, seed: int) -> tuple[np.ndarray, Iterator[Ties]]:
-    """The T × N true labels, and the ties, which are drawn as they are asked for."""
-    check_scenario(scenario)
-    labels = _labels(scenario, generator(seed, "planted labels"))
+@dataclass(frozen=True)
+class PlantedLabels:
+    """Iterating gives everyone's label in each snapshot. Only the moves are kept."""
+
+    scenario: Scenario
+    first: np.ndarray
+    moves: list[tuple[np.ndarray, np.ndarray]]  # for each step, who moves and by how many blocks
+    struck: np.ndarray  # N: how far the event moves each node, or whether a split takes it
+
+    @classmethod
+    def of(cls, scenario: Scenario, seed: int) -> Self:
+        check_scenario(scenario)
+        rng, N, K, T = (
+            generator(seed, "planted labels"),
+            scenario.nodes,
+            scenario.K,
+            scenario.snapshots,
+        )
+        shares = {
+            "equal": np.ones(K),
+            "uniform": rng.random(K),
+            "uneven": (1 - 4 / 7 * np.linspace(0, 1, K)),  # 70% and 30%, if there are two
+        }[scenario.sizes]
+        first = rng.permutation(
+            np.searchsorted(shares.cumsum() / shares.sum(), (np.arange(N) + 0.5) / N)
+        )
+        moves: list[tuple[np.ndarray, np.ndarray]] = []
+        for t in range(1, T):
+            if scenario.retrace and 2 * t >= T:
+                movers, hops = moves[T - 1 - t] if 2 * t > T else (first[:0], first[:0])
+                moves.append((movers, -hops))
+            else:
+                hops = _hops(N, K, scenario.switch_rate, rng)
+                moves.append((np.flatnonzero(hops).astype(np.int32), hops[hops > 0]))
+        is_move = scenario.event == "move"
+        struck = _hops(N, K, scenario.size_of_effect, rng) if is_move else rng.random(N) < 0.5
+        return cls(scenario, first.astype(np.int32), moves, struck)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        labels, K = self.first.copy(), self.scenario.K
+        for t in range(self.scenario.snapshots):
+            if t:
+                movers, hops = self.moves[t - 1]
+                labels[movers] = (labels[movers] + hops) % K
+            match self.scenario.event if t >= self.scenario.onset else "none":
+                case "move":
+                    yield (labels + self.struck) % K
+                case "split":
+                    yield np.where((labels == 0) & self.struck, K, labels)
+                case "merge":
+                    yield np.where(labels == K - 1, 0, labels)
+                case _:
+                    yield labels.copy()
+
+
+def planted_ties(scenario: Scenario, labels: PlantedLabels, seed: int) -> Iterator[Ties]:
+    """Drawn as they are asked for."""
     snapshots = _snapshots(scenario, labels, generator(seed, "planted rates"))
-    snapshots = track(snapshots, "Drawing", len(labels))
+    snapshots = track(snapshots, "Drawing", scenario.snapshots)
     first_target = scenario.nodes // 2 if scenario.bipartite else None
     ties = stream_ties(snapshots, generator(seed, "planted ties"), scenario.directed, first_target)
     if scenario.weight:
         ties = _weighted(scenario, labels, ties, generator(seed, "planted weights"))
-    return labels, ties
+    return ties
+
+
+def plant(scenario: Scenario, seed: int) -> tuple[np.ndarray, Iterator[Ties]]:
+    """For a small network: the T × N true labels, and the ties."""
+    labels = PlantedLabels.of(scenario, seed)
+    return np.array(list(labels)), planted_ties(scenario, labels, seed)
 
 
 def check_scenario(scenario: Scenario) -> None:
@@ -78,7 +139,7 @@ def check_scenario(scenario: Scenario) -> None:
     partners = N // 2 if scenario.bipartite else N - 1
     limits = {
         "nodes": (2, MAX_NODES),
-        "K": (1 if event in ("none", "volume", "split") else 2, min(N, MAX_BLOCKS)),
+        "K": (1 if event in ("none", "volume", "split") else 2, N),
         "snapshots": (1 if event == "none" else 2, MAX_SNAPSHOTS),
         "degree": (1e-6, partners * scenario.active),
         "contrast": (1e-6, 1e6),
@@ -98,72 +159,58 @@ def check_scenario(scenario: Scenario) -> None:
             )
     if event == "none" and (scenario.at or scenario.effect is not None):
         raise InputError("--at and --effect describe an event; choose one with --event.")
-    size = N * (2 * T + 100 + 16 * scenario.degree)
+    size = N * (8 * scenario.switch_rate * T + 100 + 16 * scenario.degree)
     require_memory(size, "This simulation", "lower --nodes, --snapshots or --degree")
 
 
-def _labels(scenario: Scenario, rng: np.random.Generator) -> np.ndarray:
-    N, K, T = scenario.nodes, scenario.K, scenario.snapshots
-    shares = {
-        "equal": np.ones(K),
-        "uniform": rng.random(K),
-        "uneven": (1 - 4 / 7 * np.linspace(0, 1, K)),  # 70% and 30%, if there are two
-    }[scenario.sizes]
-    labels = np.empty((T, N), np.int16)
-    labels[0] = rng.permutation(
-        np.searchsorted(shares.cumsum() / shares.sum(), (np.arange(N) + 0.5) / N)
-    )
-    for t in range(1, T):
-        if scenario.retrace and 2 * t >= T:
-            labels[t] = labels[T - 1 - t]
-        else:
-            labels[t] = (labels[t - 1] + _hops(N, K, scenario.switch_rate, rng)) % K
-    after = labels[scenario.onset :]
-    if scenario.event == "move":
-        after[:] = (after + _hops(N, K, scenario.size_of_effect, rng)) % K
-    elif scenario.event == "split":
-        after[(after == 0) & (rng.random(N) < 0.5)] = K
-    elif scenario.event == "merge":
-        after[after == K - 1] = 0
-    return labels
-
-
 def _hops(N: int, K: int, chance: float, rng: np.random.Generator) -> np.ndarray:
-    return rng.integers(1, max(K, 2), N, np.int16) * (rng.random(N) < chance)
+    kind = np.int16 if K < 1 << 15 else np.int32
+    return rng.integers(1, max(K, 2), N, kind) * (rng.random(N) < chance)
 
 
-def _favoured(scenario: Scenario) -> np.ndarray:
-    """K × K: the block pairs that tie more than the others."""
+def _is_favoured(scenario: Scenario, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Whether each block pair ties more than the others."""
+    partner = _partners(scenario)
+    return (partner[a] == b) | (not scenario.directed) & (partner[b] == a)
+
+
+def _partners(scenario: Scenario) -> np.ndarray:
+    """The block that each favours."""
     K = scenario.K + (scenario.event == "split")
     partner = np.arange(K)
     if scenario.pattern == "mixed":
         partner[: max(K // 4, K > 1) * 2] ^= 1
-    elif scenario.pattern == "cycle":
-        partner = (partner + 1) % K
-    favoured = np.eye(K, dtype=bool)[partner]
-    return favoured if scenario.directed else favoured | favoured.T
+    return (partner + 1) % K if scenario.pattern == "cycle" else partner
+
+
+def _listed_pairs(scenario: Scenario) -> tuple[int, np.ndarray]:
+    """K, and the pairs with a rate of their own: of many blocks, those favoured or inside one."""
+    partner = _partners(scenario)
+    K, own = len(partner), np.arange(len(partner))
+    if K <= FEW_GROUPS:
+        return K, np.arange(K * K)
+    return K, np.unique([own * K + own, own * K + partner, partner * K + own])
 
 
 def _snapshots(
-    scenario: Scenario, labels: np.ndarray, rng: np.random.Generator
+    scenario: Scenario, labels: PlantedLabels, rng: np.random.Generator
 ) -> Iterator[Snapshot]:
-    N = scenario.nodes
-    theta = _degree_parameters(scenario.hubs, N, rng)
-    shape = np.where(_favoured(scenario), scenario.contrast, 1.0)
-    sizes = np.bincount(labels[0], minlength=len(shape)).astype(float)
-    base = shape * scenario.degree * N / (sizes @ shape @ sizes)
+    N, (K, pairs) = scenario.nodes, _listed_pairs(scenario)
+    theta, (a, b) = _degree_parameters(scenario.hubs, N, rng), np.divmod(pairs, K)
+    shape = np.where(_is_favoured(scenario, a, b), scenario.contrast, 1.0)
+    sizes = np.bincount(labels.first, minlength=K).astype(float)
     # A node can tie only to those that take part and, if there are two sides, are on the other.
     within_reach = scenario.active * (0.5 if scenario.bipartite else 1)
-    base, neighbours = base / within_reach, np.maximum(sizes, 1) * within_reach
-    walk = np.zeros_like(base)
+    base = scenario.degree * N / (N**2 + (shape - 1) @ (sizes[a] * sizes[b])) / within_reach
+    neighbours, walk = np.maximum(sizes, 1) * within_reach, np.zeros(len(pairs))
+    # Undirected, a pair steps as its mirror image does.
+    mirror = np.searchsorted(pairs, pairs if scenario.directed else np.minimum(pairs, b * K + a))
     for t, row in enumerate(labels):
-        rates = base * np.exp(walk) + np.diag(_gain(scenario, t, len(base)) / neighbours)
-        if scenario.event == "volume" and t >= scenario.onset:
-            rates *= 1 + scenario.size_of_effect
-        present = rng.random(N) < scenario.active
-        yield Snapshot(row, theta * present, np.maximum(rates, 0), scenario.survival)
-        step = rng.normal(0, scenario.wander, base.shape)
-        walk += step if scenario.directed else np.triu(step) + np.triu(step, 1).T
+        rate = base * shape * np.exp(walk) + (_gain(scenario, t, K) / neighbours)[a] * (a == b)
+        volume = 1 + scenario.size_of_effect * (scenario.event == "volume" and t >= scenario.onset)
+        rates = Rates(K, pairs, np.maximum(rate, 0) * volume, base * volume * (len(pairs) < K * K))
+        yield Snapshot(row, theta * (rng.random(N) < scenario.active), rates, scenario.survival)
+        walk += rng.normal(0, scenario.wander, len(pairs))[mirror]
 
 
 def _degree_parameters(hubs: str, N: int, rng: np.random.Generator) -> np.ndarray:
@@ -186,9 +233,13 @@ def _gain(scenario: Scenario, t: int, K: int) -> np.ndarray:
 
 
 def _weighted(
-    scenario: Scenario, labels: np.ndarray, batches: Iterator[Ties], rng: np.random.Generator
+    scenario: Scenario, labels: PlantedLabels, batches: Iterator[Ties], rng: np.random.Generator
 ) -> Iterator[Ties]:
-    extra = _favoured(scenario) * ((scenario.weight or 1) - 1)
+    rows = iter(labels)
+    t, row = 0, next(rows)
     for ties in batches:
-        blocks = labels[ties.snapshot, ties.source], labels[ties.snapshot, ties.target]
-        yield ties._replace(weight=1 + rng.poisson(extra[blocks]).astype(np.int32))
+        while len(ties.snapshot) and t < ties.snapshot[0]:
+            row, t = next(rows), t + 1
+        favoured = _is_favoured(scenario, row[ties.source], row[ties.target])
+        extra = rng.poisson(favoured * ((scenario.weight or 1) - 1))
+        yield ties._replace(weight=1 + extra.astype(np.int32))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.jit import inline_kernel, kernel
@@ -19,13 +20,38 @@ _FULL = 1 << 32  # an alias cell's capacity
 _NO_TIES = (np.empty(0, np.int32), np.empty(0, np.int32))
 
 
+class Rates(NamedTuple):
+    """The rates of the block pairs listed, and one for all the others."""
+
+    K: int
+    pairs: np.ndarray  # block_from · K + block_to, rising
+    rate: np.ndarray  # of each pair listed
+    background: float = 0.0
+
+    def position(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Of each pair among those listed, or else their number."""
+        pairs = a.astype(np.int64) * self.K + b
+        if len(self.pairs) == self.K**2:
+            return pairs
+        found = np.searchsorted(self.pairs, pairs)
+        return np.where(self.pairs.take(found, mode="clip") == pairs, found, len(self.pairs))
+
+
 class Snapshot(NamedTuple):
     """The model at one time. A pair has a tie with chance 1 - exp(-θi θj rate)."""
 
     labels: np.ndarray  # N; -1 leaves a node out
     theta: np.ndarray  # N
-    rates: np.ndarray  # K × K
-    survival: np.ndarray | float = 0.0  # K × K: the chance that a tie is kept from the last time
+    rates: Rates | np.ndarray  # or K × K
+    survival: np.ndarray | float = 0.0  # the chance that a tie is kept from the last time; or K × K
+
+
+class _Model(NamedTuple):
+    """A `Snapshot` in which everyone has a label, and those left out have θ = 0."""
+
+    labels: np.ndarray
+    theta: np.ndarray
+    rates: Rates
 
 
 class _Urns(NamedTuple):
@@ -41,9 +67,10 @@ class _Step(NamedTuple):
     labels: np.ndarray
     theta: np.ndarray
     draws: np.ndarray  # K: the expected draws of a node with θ = 1
-    survival: np.ndarray  # K × K
-    blocks: _Urns
-    members: _Urns
+    rates: Rates
+    survival: np.ndarray  # of each pair listed, then of the others
+    blocks: _Urns  # for each block; drawing block K stands for the background
+    members: _Urns  # for each block, and then for all together
     upwards: bool  # only the lower-numbered end owns a tie
 
 
@@ -62,7 +89,7 @@ def draw_ties(
     """
     thetas, survivals = np.broadcast_to(theta, labels.shape), np.broadcast_to(survival, rates.shape)
     batches = stream_ties(
-        map(Snapshot, labels, thetas, rates, survivals), rng, directed, first_target
+        map(Snapshot, labels, thetas, rates, survivals, strict=True), rng, directed, first_target
     )
     return Ties(*map(np.concatenate, zip(*(batch[:3] for batch in batches), strict=True)))
 
@@ -74,13 +101,15 @@ def stream_ties(
     first_target: int | None = None,
 ) -> Iterator[Ties]:
     """Yield batches of ties, each of one snapshot. If bipartite, sources precede `first_target`."""
-    previous: Snapshot | None = None
+    previous: _Model | None = None
     carried: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     for t, snapshot in enumerate(snapshots):
         present = snapshot.labels >= 0
         labels, theta = snapshot.labels * present, snapshot.theta * present
-        now = snapshot._replace(labels=labels.astype(np.int16), theta=theta.astype(float))
-        step = _prepare(now, previous, directed, first_target)
+        if not isinstance(rates := snapshot.rates, Rates):
+            rates = Rates(len(rates), np.arange(rates.size), rates.ravel())
+        now = _Model(labels.astype(np.int32), theta.astype(float), rates)
+        step = _prepare(now, previous, np.ravel(snapshot.survival), directed, first_target)
         nodes = range(first_target or len(now.labels))
         firsts = nodes[::_NODES_PER_TASK]
         jobs = [
@@ -94,34 +123,55 @@ def stream_ties(
             yield Ties(source, target, np.full(len(source), t, np.int32))
 
 
-def _prepare(now: Snapshot, previous: Snapshot | None, directed: bool, split: int | None) -> _Step:
-    """Fresh ties make up what survivors leave, so that each block pair keeps to its rate."""
-    K, sources, targets = len(now.rates), slice(split), slice(split, None)
-    source_mass, mass = (np.bincount(now.labels[s], now.theta[s], K) for s in (sources, targets))
-    rates, survival = now.rates, np.zeros((K, K))
-    if previous and np.any(now.survival):
-        inherited = _flow(previous, now, sources).T @ previous.rates @ _flow(previous, now, targets)
-        inherited /= np.maximum(np.outer(source_mass, mass), 1e-300)
-        survival = np.minimum(now.survival, rates / np.maximum(inherited, 1e-300))
-        rates = np.maximum(rates - survival * inherited, 0)
-    reach = rates * mass
-    order = np.argsort(now.labels[targets], kind="stable") + (split or 0)
+def _prepare(
+    now: _Model, previous: _Model | None, wished: np.ndarray, directed: bool, split: int | None
+) -> _Step:
+    """Fresh ties make up what survivors leave, so that each block pair keeps to its rate.
+
+    The pairs that are not listed keep to theirs together.
+    """
+    (K, pairs, *_), sides = now.rates, (slice(split), slice(split, None))
+    (a, b), targets = np.divmod(pairs, K), np.arange(len(now.labels))[sides[1]]
+    source_mass, mass = (np.bincount(now.labels[side], now.theta[side], K) for side in sides)
+    rate, survival = np.append(now.rates.rate, now.rates.background), np.zeros(len(pairs) + 1)
+    if previous and wished.any():
+        exposure = source_mass[a] * mass[b]
+        exposure = np.append(exposure, source_mass.sum() * mass.sum() - exposure.sum())
+        inherited = _inherited(previous, now, sides) / np.maximum(exposure, 1e-200)
+        survival = np.minimum(np.resize(wished, len(rate)), rate / np.maximum(inherited, 1e-300))
+        rate = np.maximum(rate - survival * inherited, 0)
+    reach = rate[:-1] * mass[b]
+    members = targets[np.argsort(now.labels[targets].astype(np.min_scalar_type(K)), kind="stable")]
+    sizes = np.bincount(now.labels[targets], minlength=K)
+    if now.rates.background:
+        ends = np.searchsorted(a, np.arange(K), "right")
+        a, b = np.insert(a, ends, np.arange(K)), np.insert(b, ends, K)
+        reach = np.insert(reach, ends, rate[-1] * mass.sum())
+        members, sizes = np.append(members, targets), np.append(sizes, len(targets))
     return _Step(
         labels=now.labels,
         theta=now.theta,
-        draws=reach.sum(1),
+        draws=np.bincount(a, reach, K),
+        rates=now.rates,
         survival=survival,
-        blocks=_urns(np.tile(np.arange(K), K), reach.ravel(), np.full(K, K)),
-        members=_urns(order, now.theta[order], np.bincount(now.labels[targets], minlength=K)),
+        blocks=_urns(b, reach, np.bincount(a, minlength=K)),
+        members=_urns(members, now.theta[members], sizes),
         upwards=not directed,
     )
 
 
-def _flow(previous: Snapshot, now: Snapshot, side: slice) -> np.ndarray:
-    """K × K: the θ that passes from each block to each."""
-    K = len(now.rates)
-    moves = previous.labels[side].astype(np.int64) * K + now.labels[side]
-    return np.bincount(moves, previous.theta[side] * (now.theta[side] > 0), K * K).reshape(K, K)
+def _inherited(previous: _Model, now: _Model, sides: tuple[slice, slice]) -> np.ndarray:
+    """The last snapshot's expected ties, by the pair that their ends are in now; then the rest."""
+    old, (K, pairs, *_), theta = previous.rates, now.rates, previous.theta * (now.theta > 0)
+    # The θ that each block has from each earlier one.
+    out, into = (
+        csr_array((theta[s], (now.labels[s], previous.labels[s])), (K, old.K)) for s in sides
+    )
+    excess = csr_array((old.rate - old.background, np.divmod(old.pairs, old.K)), (old.K, old.K))
+    (a, b), reached = np.divmod(pairs, K), out @ excess
+    listed = (reached[a] * into[b]).sum(1) + old.background * out.sum(1)[a] * into.sum(1)[b]
+    total = reached.sum(0) @ into.sum(0) + old.background * out.sum() * into.sum()
+    return np.append(listed, total - listed.sum()).clip(0)
 
 
 def _urns(items: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> _Urns:
@@ -143,13 +193,21 @@ def _draw_range(
     old_counts = np.bincount(old_source - nodes.start, minlength=len(nodes))
     draws = rng.poisson(step.theta[own] * step.draws[step.labels[own]])
     partners = np.repeat(step.labels[own].astype(np.uint32), draws)
-    for urns in (step.blocks, step.members):
-        _pick(urns, rng.integers(1 << 63, dtype=np.uint64), partners)
+    _pick(step.blocks, rng.integers(1 << 63, dtype=np.uint64), partners)
+    anyone = np.flatnonzero(partners == step.rates.K)
+    _pick(step.members, rng.integers(1 << 63, dtype=np.uint64), partners)
+    if anyone.size:  # the background stops at the pairs listed: such draws become self-loops
+        drawers = np.repeat(np.arange(nodes.start, nodes.stop, dtype=np.uint32), draws)[anyone]
+        position = step.rates.position(step.labels[drawers], step.labels[partners[anyone]])
+        partners[anyone] = np.where(position < len(step.rates.pairs), drawers, partners[anyone])
+    lasting = step.survival[step.rates.position(step.labels[old_source], step.labels[old_target])]
+    lasting *= step.theta[old_source] * step.theta[old_target] > 0
     most = old_counts + draws
     target, counts = np.empty(most.sum(), np.int32), np.empty(len(nodes), np.int64)
     seen = np.full(4 << int(most.max() | 256).bit_length(), -1, np.int64)
     key = rng.integers(1 << 63, dtype=np.uint64)
-    _merge(step, nodes.start, old_counts, old_target, draws, partners, key, seen, counts, target)
+    ties = old_counts, old_target, lasting, draws, partners
+    _merge(nodes.start, step.upwards, *ties, key, seen, counts, target)
     source = np.repeat(np.arange(nodes.start, nodes.stop, dtype=np.int32), counts)
     return source, target[: len(source)].copy()
 
@@ -202,10 +260,11 @@ def _pick(urns: _Urns, key: np.uint64, items: np.ndarray) -> None:
 
 @kernel
 def _merge(
-    step: _Step,
     first: int,
+    upwards: bool,
     old_counts: np.ndarray,
     old_target: np.ndarray,
+    lasting: np.ndarray,
     draws: np.ndarray,
     partners: np.ndarray,
     key: np.uint64,
@@ -214,14 +273,12 @@ def _merge(
     target: np.ndarray,
 ) -> None:
     """Each node's surviving and fresh ties; the hash table `seen` weeds out repeats."""
-    labels, theta, survival = step.labels, step.theta, step.survival
     one, mask = np.uint64(1), np.uint64(len(seen) - 1)
     total = old = fresh = np.uint64(0)
     for node in range(first, first + len(draws)):
-        start, end, floor = total, total, node if step.upwards else -1
+        start, end, floor = total, total, node if upwards else -1
         for _ in range(old_counts[node - first]):
-            other, old = old_target[old], old + one
-            chance = survival[labels[node], labels[other]] * (theta[node] * theta[other] > 0)
+            other, chance, old = old_target[old], lasting[old], old + one
             target[end] = other
             end += np.uint64(np.uint32(_scramble(key + old)) < chance * 2.0**32)
         for _ in range(draws[node - first]):

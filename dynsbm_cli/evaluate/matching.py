@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 MAX_EXACT = 2000  # labels a side; the assignment is cubic in them
 
@@ -28,12 +29,9 @@ def overlap_of(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None
 
 
 def overlap_of_labels(first: np.ndarray, second: np.ndarray) -> Overlap:
-    """Cross two T × N arrays where neither is -1; no temporary is larger than a snapshot."""
-    parts = []
-    for rows, columns in zip(np.atleast_2d(first), np.atleast_2d(second), strict=True):
-        both = (rows >= 0) & (columns >= 0)
-        parts.append(overlap_of(rows[both], columns[both]))
-    return overlap_of(*map(np.concatenate, zip(*parts, strict=True)))
+    """Cross two arrays of labels where neither is -1."""
+    both = (first >= 0) & (second >= 0)
+    return overlap_of(first[both], second[both])
 
 
 def match(overlap: np.ndarray) -> np.ndarray:
@@ -42,8 +40,6 @@ def match(overlap: np.ndarray) -> np.ndarray:
     if len(set(best.tolist())) == len(best):
         return best
     # The matching in scipy.sparse.csgraph is quicker to import, but can stall for minutes.
-    from scipy.optimize import linear_sum_assignment
-
     rows, columns = linear_sum_assignment(overlap, maximize=True)
     best[:] = -1
     best[rows] = columns
@@ -51,7 +47,36 @@ def match(overlap: np.ndarray) -> np.ndarray:
 
 
 def match_cells(overlap: Overlap) -> Overlap:
-    """The matched cells: exactly among the largest labels, and greedily among any beyond them."""
+    """The cells of the best matching.
+
+    A cell that outweighs the best other of its row and of its column together is in it. That
+    usually leaves few.
+    """
+    parts = []
+    while len(overlap.mass):
+        rivals = sum(_best_other(side, overlap.mass) for side in overlap[:2])
+        if not (sure := overlap.mass > rivals).any():
+            break
+        parts.append(Overlap(*(part[sure] for part in overlap)))
+        free = ~np.isin(overlap.row, parts[-1].row) & ~np.isin(overlap.column, parts[-1].column)
+        overlap = Overlap(*(part[free] for part in overlap))
+    parts.append(_match_rest(overlap) if len(overlap.mass) else overlap)
+    return Overlap(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _best_other(labels: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """For each cell, the largest mass among the others with its label."""
+    order = np.lexsort((-mass, labels))
+    leads = np.diff(labels[order], prepend=-1) != 0
+    best = mass[order[leads]][np.cumsum(leads) - 1]
+    second = np.append(np.where(leads, 0, mass[order])[1:], 0)
+    others = np.empty(len(mass))
+    others[order] = np.where(leads, second, best)
+    return others
+
+
+def _match_rest(overlap: Overlap) -> Overlap:
+    """Exactly among the largest labels, and greedily among any beyond them."""
     (rows, row), (columns, column) = (_by_size(side, overlap.mass) for side in overlap[:2])
     large = np.flatnonzero((row < MAX_EXACT) & (column < MAX_EXACT))
     matrix = np.zeros((min(rows, MAX_EXACT), min(columns, MAX_EXACT)))

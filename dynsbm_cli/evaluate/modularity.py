@@ -5,32 +5,32 @@ from functools import partial
 import numpy as np
 
 from dynsbm_cli.evaluate.matching import Overlap, overlap_of
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network, shard_ties
 from dynsbm_cli.network.shards import Shard
 
 
-def modularity(network: Network, labels: np.ndarray) -> np.ndarray:
-    """T values, NaN where no tie joins two labelled nodes. `labels` is T × N; -1 is no label."""
-    inside = np.zeros(network.T)
-    sent, received = np.zeros((2, network.T, max(int(labels.max()), 0) + 1))
-    for more, *sides in network.map_shards(partial(_shard_sums, labels, network.directed)):
-        inside += more
-        for total, side in zip((sent, received), sides, strict=True):
-            total[side.row, side.column] += side.mass
-    ties = sent.sum(1)
-    if not network.directed:
-        sent = received = (sent + received) / 2
+def modularity(network: Network, grouping: Grouping) -> np.ndarray:
+    """T values, NaN where no tie joins two labelled nodes."""
+    parts = network.map_shards(partial(_shard_sums, grouping, network.directed))
+    inside, sent, received = zip(*parts, strict=True)
+    snapshot, label, mass = map(np.concatenate, zip(*sent, *received, strict=True))
+    is_sent = np.arange(len(mass)) < sum(len(part.mass) for part in sent)
+    cells, cell = np.unique(snapshot * grouping.K + label, return_inverse=True)
+    out, into = (np.bincount(cell, mass * side, len(cells)) for side in (is_sent, ~is_sent))
+    products = out * into if network.directed else ((out + into) / 2) ** 2
+    ties, expected = (np.bincount(cells // grouping.K, x, network.T) for x in (out, products))
     with np.errstate(invalid="ignore"):
-        return inside / ties - (sent * received).sum(1) / ties**2
+        return sum(inside) / ties - expected / ties**2
 
 
 def _shard_sums(
-    labels: np.ndarray, directed: bool, shard: Shard
+    grouping: Grouping, directed: bool, shard: Shard
 ) -> tuple[np.ndarray, Overlap, Overlap]:
-    """Ties inside blocks by snapshot; ties sent and ties received by snapshot and block."""
+    """Ties inside groups by snapshot; ties sent and ties received by snapshot and group."""
     source, target, snapshot, weight = shard_ties(shard, directed)
-    sender, receiver = labels[snapshot, source], labels[snapshot, target]
+    sender, receiver = grouping.at(source, snapshot), grouping.at(target, snapshot)
     counted = ((sender >= 0) & (receiver >= 0)) * (weight if shard.weights.size else 1.0)
-    inside = np.bincount(snapshot, counted * (sender == receiver), len(labels))
+    inside = np.bincount(snapshot, counted * (sender == receiver), grouping.T)
     sent, received = (overlap_of(snapshot, end.clip(0), counted) for end in (sender, receiver))
     return inside, sent, received

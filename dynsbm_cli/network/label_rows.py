@@ -17,9 +17,12 @@ from dynsbm_cli.runtime.errors import InputError
 
 
 def grouping_of(
-    table: pa.Table, name: str, network: Network, K: int | None, fitted: bool
+    table: pa.Table, name: str, network: Network, K: int | None, fitted: bool, backdated: bool
 ) -> Grouping:
-    """A row holds until the node's next one. Given `K`, labels keep their numbers."""
+    """A row holds until the node's next one, and if `backdated` its first holds from the start.
+
+    Given `K`, labels keep their numbers.
+    """
     timeline, dated = network.timeline, "time" in table.column_names
     rows, node = match_rows(network, table)
     given = table["label"].take(rows)
@@ -47,8 +50,12 @@ def grouping_of(
         clash = network.ids[node[clashes.argmax()]]
         raise InputError(f"{name} gives node '{clash}' two labels {remedy}.")
     spells = np.flatnonzero(begins | changes)
-    since = np.where(begins[spells], 0, timeline.first_from(ticks)[step[spells]])
-    node, label = node[spells], label[spells]
+    node, since, label = node[spells], timeline.first_from(ticks)[step[spells]], label[spells]
+    first = np.flatnonzero(begins[spells])
+    before = label[first] if backdated else -1
+    node, since, label = (
+        np.insert(x, first, new) for x, new in ((node, node[first]), (since, 0), (label, before))
+    )
     # Of several rows in one window, the latest holds.
     latest = (np.diff(node, append=-1) != 0) | (np.diff(since, append=-1) != 0)
     kept = latest & (since < network.T)
@@ -79,6 +86,13 @@ def node_times_of(table: pa.Table, frame: Network) -> tuple[np.ndarray, np.ndarr
         return node, np.zeros(len(table), np.int32)
     times = frame.timeline.times
     return node, pc.index_in(table["time"].cast(times.type), times).to_numpy()
+
+
+def distinct_node_times(table: pa.Table, frame: Network) -> tuple[np.ndarray, ...]:
+    """The node, the snapshot and the first row of each, sorted by node and time."""
+    node, snapshot = node_times_of(table, frame)
+    _, rows = np.unique(node.astype(np.int64) * frame.T + snapshot, return_index=True)
+    return node[rows], snapshot[rows], rows
 
 
 def distinct(column: pa.ChunkedArray) -> pa.Array:

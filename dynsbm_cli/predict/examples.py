@@ -7,7 +7,7 @@ import numpy as np
 
 from dynsbm_cli.network.network import Network, shard_ties
 from dynsbm_cli.network.shards import Shard
-from dynsbm_cli.predict.features import Outlook
+from dynsbm_cli.predict.features import Covariates
 from dynsbm_cli.predict.history import LATELY, look_up
 
 ENOUGH_TIES = 40_000
@@ -21,7 +21,9 @@ class Examples(NamedTuple):
     weight: np.ndarray  # how many pairs the example stands for
 
 
-def draw_examples(network: Network, t: int, before: Outlook, rng: np.random.Generator) -> Examples:
+def draw_examples(
+    network: Network, t: int, before: Covariates, rng: np.random.Generator
+) -> Examples:
     task = partial(_tie_keys, t, network.N, network.directed)
     keys = np.concatenate(list(network.map_shards(task, local=True)))
     ties = np.array(np.divmod(rng.choice(keys, min(len(keys), ENOUGH_TIES), False), network.N))
@@ -36,28 +38,28 @@ def draw_examples(network: Network, t: int, before: Outlook, rng: np.random.Gene
 
 
 def sample_pairs(
-    outlook: Outlook, draws: int, rng: np.random.Generator
+    covariates: Covariates, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, Examples]:
     """2 × pairs that stand for all, and the same as non-ties.
 
     Most pairs are plainly unlikely, so these are drawn where ties are: among past partners,
     partners' partners and active nodes. Weights undo that preference.
     """
-    history, draws = outlook.history, max(draws, _FEWEST_DRAWS)
+    history, draws = covariates.history, max(draws, _FEWEST_DRAWS)
     activity, entries = history.activity[:, :, LATELY].sum(1, dtype=float), len(history.partner)
-    share = activity / activity.sum() + outlook.eligible / len(activity)
+    share = activity / activity.sum() + covariates.eligible / len(activity)
     share /= share.sum()
     entry = rng.integers(entries, size=(2, draws))
     owner = history.owners(entry)
     sibling = rng.integers(history.start[owner[1]], history.start[owner[1] + 1])
     near = np.array([[owner[0], history.partner[sibling]], history.partner[entry]]).reshape(2, -1)
     pairs = np.hstack([near, rng.choice(len(share), (2, 2 * draws), p=share)])
-    pairs = pairs[:, outlook.allows(*pairs)]
+    pairs = pairs[:, covariates.allows(*pairs)]
     pairs = pairs if history.directed else np.sort(pairs, axis=0)
     past = look_up(history, *pairs)
     chance = (past.known + past.shared[:, 1]) / entries + 2 * share[pairs].prod(0)
     weight = 1 / (draws * chance * (1 if history.directed else 2))
-    features = outlook.features(pairs[0], pairs[1], past)
+    features = covariates.features(pairs[0], pairs[1], past)
     return pairs, Examples(features, past.known, np.zeros(len(weight), bool), weight)
 
 

@@ -1,4 +1,4 @@
-"""A pair's features: its own ties, shared partners, both ends' activity, and their blocks' rate."""
+"""A pair's features: its own ties, shared partners, both ends' activity, and their groups' rate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,21 +6,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dynsbm_cli.blocks.counts import count_blocks
+from dynsbm_cli.blocks.paths.pairs import PairCounts, count_pairs
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
+from dynsbm_cli.network.presence import stays
+from dynsbm_cli.predict.affinity import Affinity
 from dynsbm_cli.predict.history import DECAYS, LATELY, RECENT, History, PairHistory, pool_history
-
-_PRIOR_TIES = 5.0  # a block pair with few ties is drawn towards the network's rate
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Covariates:
     """All that predictions from one snapshot rest on."""
 
     history: History
-    labels: np.ndarray  # N; -1 is a block of its own
-    affinity: np.ndarray  # (K + 1) × (K + 1): log of ties over those that activity would explain
+    labels: np.ndarray  # N; -1 is no group
+    affinity: Affinity
     eligible: np.ndarray  # N: who can have a tie
     first_target: int | None
 
@@ -55,7 +55,7 @@ class Outlook:
         return np.column_stack(
             [
                 np.ones(len(source)),
-                self.affinity[self.labels[source], self.labels[target]],
+                self.affinity.between(self.labels[source], self.labels[target]),
                 *ends,
                 first[:, RECENT] * second[:, RECENT],
                 np.log(sent + 0.05),
@@ -67,21 +67,17 @@ class Outlook:
         )
 
 
-def outlooks(network: Network, grouping: Grouping) -> Callable[[int], Outlook]:
-    """A function that gives the outlook from any snapshot."""
-    block_ties = count_blocks(network, grouping.labels, grouping.K).ties
-    return partial(_outlook_at, network, grouping.labels, block_ties)
+def covariates_of(network: Network, grouping: Grouping) -> Callable[[int], Covariates]:
+    """A function that gives the covariates as of any snapshot."""
+    return partial(_covariates_at, network, grouping, count_pairs(network, grouping))
 
 
-def _outlook_at(network: Network, labels: np.ndarray, block_ties: np.ndarray, t: int) -> Outlook:
+def _covariates_at(network: Network, grouping: Grouping, counts: PairCounts, t: int) -> Covariates:
     history = pool_history(network, t)
     # A node not yet seen is in the network only because it has a tie later.
     eligible = np.ones(network.N, bool) if t == network.T - 1 else history.partners > 0
     if network.present is not None:
-        eligible &= network.present[min(t + 1, network.T - 1)]
-    recent = np.tensordot(DECAYS[LATELY] ** np.arange(t, -1, -1), block_ties[: t + 1], 1)
-    if not network.directed:
-        recent += np.diag(np.diag(recent))
-    expected = np.outer(recent.sum(1), recent.sum(0)) / max(recent.sum(), 1e-9)
-    affinity = np.pad(np.log((recent + _PRIOR_TIES) / (expected + _PRIOR_TIES)), (0, 1))
-    return Outlook(history, labels[t], affinity, eligible, network.first_target)
+        (node, first, end), coming = stays(network), min(t + 1, network.T - 1)
+        eligible &= np.isin(np.arange(network.N), node[(first <= coming) & (coming < end)])
+    affinity = Affinity.of(counts, t, DECAYS[LATELY])
+    return Covariates(history, grouping.in_snapshot(t), affinity, eligible, network.first_target)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dynsbm_cli.evaluate.logistic import Design, expit, fit_logistic
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.predict.examples import ENOUGH_TIES, Examples, draw_examples, sample_pairs
-from dynsbm_cli.predict.features import Outlook, outlooks
+from dynsbm_cli.predict.features import Covariates, covariates_of
 from dynsbm_cli.predict.history import look_up
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.progress import track
@@ -26,7 +27,7 @@ _CHUNK = 1 << 14
 
 @dataclass(frozen=True)
 class Predictor:
-    outlook: Outlook
+    covariates: Covariates
     coefficients: np.ndarray  # 2 × features: for pairs never tied, and for those tied before
 
     def probability(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -35,28 +36,28 @@ class Predictor:
         return np.concatenate(list(map_tasks(self._of_chunk, chunks, "Scoring", local=True)))
 
     def _of_chunk(self, pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        past = look_up(self.outlook.history, *pairs)
-        features = self.outlook.features(*pairs, past)
+        past = look_up(self.covariates.history, *pairs)
+        features = self.covariates.features(*pairs, past)
         log_odds = _log_odds(features, past.known, self.coefficients)
-        return _logistic(log_odds) * self.outlook.allows(*pairs)
+        return expit(log_odds) * self.covariates.allows(*pairs)
 
 
 def learn_predictor(network: Network, grouping: Grouping, seed: int = 0) -> Predictor:
-    snapshots = _lessons(network)
-    outlook = outlooks(network, grouping)
-    lessons = [
-        draw_examples(network, t, outlook(t - 1), generator(seed, "predict", t))
+    snapshots = _training_snapshots(network)
+    covariates = covariates_of(network, grouping)
+    samples = [
+        draw_examples(network, t, covariates(t - 1), generator(seed, "predict", t))
         for t in track(snapshots, "Learning", len(snapshots))
     ]
-    features, known, tied, weight = map(np.concatenate, zip(*lessons, strict=True))
-    age = np.repeat(np.arange(len(lessons)), [len(lesson.tied) for lesson in lessons])
+    features, known, tied, weight = map(np.concatenate, zip(*samples, strict=True))
+    age = np.repeat(np.arange(len(samples)), [len(sample.tied) for sample in samples])
     # Each earlier transition has its own level, lest swings in volume be put down to features.
-    design = np.c_[features, _LEVEL_SCALE * (age[:, None] == np.arange(1, len(lessons)))]
+    design = np.c_[features, _LEVEL_SCALE * (age[:, None] == np.arange(1, len(samples)))]
     weight *= _DISCOUNT**age
     fits = [_regress(design[rows], tied[rows], weight[rows]) for rows in (~known, known)]
-    coefficients, now = np.array(fits)[:, : features.shape[1]], outlook(network.T - 1)
-    _, sample = sample_pairs(now, int(lessons[0].tied.sum()), generator(seed, "predict level"))
-    coefficients[:, 0] += _level(sample, coefficients, lessons[0].weight @ lessons[0].tied)
+    coefficients, now = np.array(fits)[:, : features.shape[1]], covariates(network.T - 1)
+    _, sample = sample_pairs(now, int(samples[0].tied.sum()), generator(seed, "predict level"))
+    coefficients[:, 0] += _level(sample, coefficients, samples[0].weight @ samples[0].tied)
     return Predictor(now, coefficients)
 
 
@@ -66,7 +67,7 @@ def _level(sample: Examples, coefficients: np.ndarray, ties: float) -> float:
     low, high = -2.0, 2.0
     while high - low > 1e-3:
         middle = (low + high) / 2
-        too_many = sample.weight @ _logistic(log_odds + middle) > ties
+        too_many = sample.weight @ expit(log_odds + middle) > ties
         low, high = (low, middle) if too_many else (middle, high)
     return low
 
@@ -75,7 +76,7 @@ def _log_odds(features: np.ndarray, known: np.ndarray, coefficients: np.ndarray)
     return np.where(known, features @ coefficients[1], features @ coefficients[0])
 
 
-def _lessons(network: Network) -> list[int]:
+def _training_snapshots(network: Network) -> list[int]:
     """The snapshots to learn from, the latest first; whole ones, if there are any."""
     ties = network.tie_counts
     possible = (ties > 0) & (np.cumsum(ties) > ties)
@@ -87,31 +88,11 @@ def _lessons(network: Network) -> list[int]:
 
 
 def _regress(features: np.ndarray, tied: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weighted ridge logistic regression, by Newton's method; column 0 is the constant."""
+    """The coefficients of a weighted ridge regression; column 0 is the constant."""
     centre = np.append(0, features[:, 1:].sum(0) / max(len(features), 1))
     # Half a tie and half a non-tie at the centre keep the constant finite.
-    x = np.vstack([features - centre, np.eye(len(centre))[[0, 0]]])
-    y, w = np.append(tied, [0, 1]), np.append(weight, [0.5, 0.5])
-    ridge, values = np.full(len(centre), _RIDGE), np.zeros(len(centre))
-    ridge[0], values[0] = 0, np.log((w @ y) / (w @ (1 - y)))
-
-    def loss(values: np.ndarray) -> float:
-        log_odds = x @ values
-        return w @ (np.logaddexp(0, log_odds) - y * log_odds) + ridge @ values**2 / 2
-
-    current = loss(values)
-    for _ in range(50):
-        p = _logistic(x @ values)
-        gradient = (w * (p - y)) @ x + ridge * values
-        step = np.linalg.solve((x.T * (w * p * (1 - p))) @ x + np.diag(ridge), gradient)
-        if step @ gradient < 1e-3:
-            break
-        while (trial := loss(values - step)) > current:
-            step /= 2
-        values, current = values - step, trial
+    rows = np.vstack([features - centre, np.eye(len(centre))[0]])
+    design = Design(rows, np.append(weight * tied, 0.5), np.append(weight * ~tied, 0.5))
+    values = fit_logistic(design, _RIDGE * (np.arange(len(centre)) > 0))
     values[0] -= values @ centre
     return values
-
-
-def _logistic(log_odds: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -log_odds))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dynsbm_cli.blocks import simulate
-from dynsbm_cli.blocks.simulate import draw_ties
+from dynsbm_cli.blocks.simulate import Rates, Snapshot, draw_ties, stream_ties
 from dynsbm_cli.runtime.tasks import workers
 
 RATES = np.array([[0.5, 0.05, 0.0], [0.05, 0.2, 0.1], [0.0, 0.1, 0.02]])
@@ -56,3 +56,19 @@ def test_threads_change_nothing(monkeypatch):
     with workers(3):
         together = draw_ties(*model, np.random.default_rng(3))
     assert np.array_equal(alone[:3], together[:3])
+
+
+@pytest.mark.parametrize("survival", [0, 0.6])
+def test_a_background_rate_holds_for_the_pairs_not_listed(survival):
+    rng, T, N = np.random.default_rng(2), 12, 1200
+    labels = (np.arange(N) + np.cumsum(rng.random((T, N)) < 0.05, axis=0)) % 3
+    rates = Rates(3, np.array([0, 1, 4]), np.array([0.04, 0.001, 0.0]), background=0.01)
+    snapshots = (Snapshot(row, np.ones(N), rates, survival) for row in labels)
+    ties = list(stream_ties(snapshots, rng, directed=True))
+    last, row = ties[-1], labels[-1]
+    found = np.bincount(3 * row[last.source] + row[last.target], minlength=9)
+    found = found / np.outer(*[np.bincount(row)] * 2).ravel()
+    np.testing.assert_allclose(found[[0, 1, 4]], rates.rate, rtol=0.2)
+    np.testing.assert_allclose(found[[2, 3, 5, 6, 7, 8]], 0.01, rtol=0.12)
+    kept = np.isin(last.source * N + last.target, ties[-2].source * N + ties[-2].target)
+    assert kept.mean() == pytest.approx(survival, abs=0.08)

@@ -1,8 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+
+from dynsbm_cli import fit_dpl, relabel, score
 
 SAMPLES = Path(__file__).resolve().parents[2] / "sample_data"
 FOUND = """node,time,cluster
@@ -29,16 +31,26 @@ def test_two_labels_at_one_time_are_refused(dynsbm):
     assert "two labels" in dynsbm("relabel", "-", stdin=clash, status=2).stderr
 
 
-def test_posteriors_are_used_and_renamed_too(dynsbm):
-    dynsbm("fit-dpl", SAMPLES / "office.csv", "--K", 3, "--posteriors", "-o", "fit")
-    keys, fitted = [(name, "ascending") for name in ("time", "node", "label")], {}
+def test_posteriors_are_used_and_renamed_too():
+    fit = fit_dpl(SAMPLES / "office.csv", K=3, posteriors=True)
+    keys, rotated = [(name, "ascending") for name in ("time", "node", "label")], {}
     for name in ("labels", "posteriors"):
-        path = dynsbm.folder / f"fit/{name}.parquet"
-        table = fitted[name] = pq.read_table(path).sort_by(keys)
+        table = fit.tables[name]
         week = np.unique(table["time"], return_inverse=True)[1]
-        rotated = pa.array((table["label"].to_numpy() + week) % 3)
-        pq.write_table(table.set_column(2, "label", rotated), path)
-    assert dynsbm.json("relabel", "fit")["method"] == "posteriors"
-    for name, table in fitted.items():
-        restored = pq.read_table(dynsbm.folder / f"fit.relabel/{name}.parquet")
-        assert restored.sort_by(keys).to_pydict() == table.to_pydict()
+        rotated[name] = table.set_column(2, "label", [(table["label"].to_numpy() + week) % 3])
+    run = relabel(replace(fit, tables=dict(fit.tables) | rotated))
+    assert run.info["method"] == "posteriors"
+    for name in rotated:
+        restored = run.tables[name].sort_by(keys)
+        given = fit.tables[name].select(restored.column_names).sort_by(keys)
+        assert restored.to_pydict() == given.to_pydict()
+
+
+def test_thousands_of_groups_numbered_anew_in_each_snapshot():
+    rng, K = np.random.default_rng(0), 5000
+    time, node = np.indices((3, 4 * K)).reshape(2, -1)
+    label = np.array([rng.permutation(K) for _ in range(3)])[time, node // 4]
+    run = relabel(pa.table({"node": node, "time": time, "label": label}))
+    assert (run.info["K"], run.info["switch_rate"]) == (K, 0)
+    truth = pa.table({"node": node[: 4 * K], "label": node[: 4 * K] // 4})
+    assert score(run, truth=truth).info["misclustering"] == 0

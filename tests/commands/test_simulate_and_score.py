@@ -72,4 +72,4 @@ def test_score_needs_something_in_common(dynsbm):
     truth = SAMPLES / "truth.parquet"
     assert "--truth" in dynsbm("score", truth, status=2).stderr
     (dynsbm.folder / "other.csv").write_text("node,label\nnobody,1\n")
-    assert "share no node" in dynsbm("score", truth, "--truth", "other.csv", status=2).stderr
+    assert "labels none of" in dynsbm("score", truth, "--truth", "other.csv", status=2).stderr

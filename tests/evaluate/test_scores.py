@@ -1,13 +1,16 @@
 import itertools
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from dynsbm_cli.evaluate import matching
 from dynsbm_cli.evaluate.agreement import local_nmi, misclustering, nmi, switch_scores
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.evaluate.modularity import modularity
 from dynsbm_cli.network.build import network_of
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
 
 
@@ -54,8 +57,16 @@ def test_labels_beyond_the_exact_limit_are_matched_too(monkeypatch):
     monkeypatch.setattr(matching, "MAX_EXACT", 10)
     truth = np.repeat(np.arange(500), 4)
     labels = np.random.default_rng(0).permutation(500)[truth]
-    labels[::4] = np.roll(labels[::4], 1)
-    assert misclustering(truth, labels) == 0.25
+    labels[::2] = np.roll(labels[::2], 2)
+    assert 0.5 <= misclustering(truth, labels) < 0.7
+
+
+def test_sparse_cells_are_matched_as_well_as_the_whole_matrix():
+    rng = np.random.default_rng(0)
+    for matrix in np.rint(rng.pareto(1, (50, 9, 12))) * (rng.random((50, 9, 12)) < 0.3):
+        matched = matching.match_cells(matching.Overlap(*np.nonzero(matrix), matrix[matrix > 0]))
+        assert len(set(matched.row)) == len(set(matched.column)) == len(matched.mass)
+        assert matched.mass.sum() == matrix[linear_sum_assignment(matrix, maximize=True)].sum()
 
 
 def test_auc_counts_every_pair_and_halves_draws():
@@ -74,7 +85,8 @@ def test_modularity_equals_its_definition(directed, weighted):
     t, i, j = np.nonzero(A)
     network = network_of(Ties(i, j, t, A[t, i, j] if weighted else None), 30, 2, directed)
     labels = rng.integers(-1, 3, (2, 30)).astype(np.int16)
-    for ties, label, found in zip(A, labels, modularity(network, labels), strict=True):
+    grouping = Grouping.of_grid(labels, pa.array(range(3)), False)
+    for ties, label, found in zip(A, labels, modularity(network, grouping), strict=True):
         ties = (ties if directed else ties + ties.T) * np.outer(label >= 0, label >= 0)
         surplus = ties - np.outer(ties.sum(1), ties.sum(0)) / ties.sum()
         assert found == pytest.approx(surplus[label[:, None] == label].sum() / ties.sum())

@@ -86,6 +86,6 @@ def test_the_shortlist_holds_nearly_all_of_the_likeliest_pairs(monkeypatch, new)
     pairs = pairs[:, ~have_met(network, *pairs)] if new else pairs
     best = pairs[:, np.argsort(-predictor.probability(*pairs))[:100]]
     listed = shortlist.likeliest_pairs(
-        network, predictor.probability, predictor.outlook, 100, new, 0
+        network, predictor.probability, predictor.covariates, 100, new, 0
     )
     assert np.isin([300, 1] @ best, [300, 1] @ listed).sum() >= 95

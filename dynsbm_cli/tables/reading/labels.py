@@ -55,11 +55,11 @@ class LabelTable:
     def dated(self) -> bool:
         return "time" in self.table.column_names
 
-    def on(self, network: Network) -> Labels:
+    def on(self, network: Network, backdated: bool = True) -> Labels:
         info = self.run.info if self.run else {}
         K = info["K"] if info.get("command") in _NUMBERING_COMMANDS else None
         fitted = bool(K or info.get("labels_fitted", info.get("command") == "thergm"))
-        grouping = grouping_of(self.table, self.name, network, K, fitted)
+        grouping = grouping_of(self.table, self.name, network, K, fitted, backdated)
         return Labels(grouping, self._last_snapshot(network) if self.dated else network.T - 1)
 
     def frame(self) -> Network:

@@ -1,6 +1,5 @@
 """Pairs to score, and the table of predictions."""
 
-
 import numpy as np
 import pyarrow as pa
 
@@ -14,7 +13,6 @@ from dynsbm_cli.tables.options import Input, TextOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Source
 from dynsbm_cli.tables.reading.node_tables import find_named, read_node_table
-from dynsbm_cli.tables.results.simulated import following_times
 from dynsbm_cli.tables.schema import AS_GIVEN, FLAG, REAL, Schema
 
 PREDICTIONS = Schema(
@@ -41,7 +39,7 @@ def predictions_table(
     probability[known] = scorer(*nodes[:, known])
     tied_before[known] = have_met(network, *nodes[:, known])
     source, target = ids or (take(network.ids, end) for end in nodes)
-    time = pa.repeat(following_times(network.timeline, 1)[0], len(known))
+    time = pa.repeat(network.timeline.following(1)[0], len(known))
     return PREDICTIONS(
         source=source, target=target, time=time, probability=probability, tied_before=tied_before
     )

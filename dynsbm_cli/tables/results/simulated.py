@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import batched, chain
 
 import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.network.grid import Clock, Grid
 from dynsbm_cli.network.network import Ties
-from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.schema import AS_GIVEN, Schema
 
@@ -23,13 +23,13 @@ Novak Okafor Park Quinn Rao Rossi Sato Silva Tan Usman Vega Wong Yilmaz Zhou"""
 
 
 def simulated_tables(
-    labels: np.ndarray,
+    labels: Iterable[np.ndarray],
     ties: Iterable[Ties],
     times: pa.Array,
     ids: pa.Array | None,
     names: pa.Array | None = None,
 ) -> dict[str, Iterator[pa.Table]]:
-    """The edges and the T × N true labels, in batches. Nodes and labels are numbered if unnamed."""
+    """The edges and each snapshot's true labels, in batches. What has no names is numbered."""
     return {"edges": _edges(ties, ids, times), "truth": _truth(labels, ids, names, times)}
 
 
@@ -59,12 +59,6 @@ def snapshot_times(T: int, start: datetime | None, window: str | None) -> pa.Arr
     return days if days.cast(times.type).equals(times) else times
 
 
-def following_times(timeline: Timeline, count: int) -> pa.Array:
-    """The starts of the windows after the last snapshot."""
-    grid = timeline.grid
-    return grid.clock.array(grid.start(grid.index(timeline.ticks[-1:]) + 1 + np.arange(count)))
-
-
 def _edges(batches: Iterable[Ties], ids: pa.Array | None, times: pa.Array) -> Iterator[pa.Table]:
     for source, target, snapshot, weight in batches:
         table = EDGES(
@@ -74,15 +68,15 @@ def _edges(batches: Iterable[Ties], ids: pa.Array | None, times: pa.Array) -> It
 
 
 def _truth(
-    labels: np.ndarray, ids: pa.Array | None, names: pa.Array | None, times: pa.Array
+    labels: Iterable[np.ndarray], ids: pa.Array | None, names: pa.Array | None, times: pa.Array
 ) -> Iterator[pa.Table]:
-    flat = labels.ravel()
-    for first in range(0, len(flat), _BATCH):
-        cells = first + np.flatnonzero(flat[first : first + _BATCH] >= 0)
-        snapshot, node = np.divmod(cells, labels.shape[1])
-        yield TRUTH(
-            node=_named(node, ids), time=times.take(snapshot), label=_named(flat[cells], names)
-        )
+    first, rows = 0, iter(labels)
+    head = next(rows)
+    for some in map(np.array, batched(chain([head], rows), _BATCH // len(head) + 1, strict=False)):
+        snapshot, node = np.nonzero(some >= 0)
+        label = _named(some[snapshot, node], names)
+        yield TRUTH(node=_named(node, ids), time=times.take(first + snapshot), label=label)
+        first += len(some)
 
 
 def _named(numbers: np.ndarray, names: pa.Array | None) -> np.ndarray | pa.Array:
