@@ -30,7 +30,8 @@ def _shard_sums(
     """Ties inside groups by snapshot; ties sent and ties received by snapshot and group."""
     source, target, snapshot, weight = shard_ties(shard, directed)
     sender, receiver = grouping.at(source, snapshot), grouping.at(target, snapshot)
-    counted = ((sender >= 0) & (receiver >= 0)) * (weight if shard.weights.size else 1.0)
+    counted = (sender >= 0) & (receiver >= 0)
+    counted = counted * (weight if weight is not None and weight.size else 1.0)
     inside = np.bincount(snapshot, counted * (sender == receiver), grouping.T)
     sent, received = (overlap_of(snapshot, end.clip(0), counted) for end in (sender, receiver))
     return inside, sent, received

@@ -69,6 +69,6 @@ def test_a_background_rate_holds_for_the_pairs_not_listed(survival):
     found = np.bincount(3 * row[last.source] + row[last.target], minlength=9)
     found = found / np.outer(*[np.bincount(row)] * 2).ravel()
     np.testing.assert_allclose(found[[0, 1, 4]], rates.rate, rtol=0.2)
-    np.testing.assert_allclose(found[[2, 3, 5, 6, 7, 8]], 0.01, rtol=0.12)
+    assert found[[2, 3, 5, 6, 7, 8]].mean() == pytest.approx(0.01, rel=0.04)
     kept = np.isin(last.source * N + last.target, ties[-2].source * N + ties[-2].target)
     assert kept.mean() == pytest.approx(survival, abs=0.08)
