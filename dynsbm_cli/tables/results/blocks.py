@@ -14,7 +14,7 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
 from dynsbm_cli.tables.results.groups import group_tables
 from dynsbm_cli.tables.results.paths import path_tables
-from dynsbm_cli.tables.run import Rows
+from dynsbm_cli.tables.run import Rows, Run
 from dynsbm_cli.tables.schema import LABELS
 
 _LEAST_POSTERIOR = 1e-4  # smaller ones get no row
@@ -26,10 +26,11 @@ def grouping_tables(
     probability: np.ndarray | None = None,
     paths: RatePaths | None = None,
     levels: Sequence[Grouping] = (),
+    earlier: Run | None = None,
 ) -> dict[str, Rows]:
     """The tables of every run that has groups. `group_tables` explains the arguments."""
     paths = paths or rate_paths(network, grouping)
-    groups = group_tables(network, grouping, probability, levels)
+    groups = group_tables(network, grouping, probability, levels, earlier)
     return groups | path_tables(network.timeline.times, grouping.names, paths)
 
 
