@@ -121,7 +121,10 @@ def context(
     """The tables of the grouping that the rates refer to, and its names for sentences."""
     probability = job.fit.probability if job.fit and as_fitted else None
     paths = smooth_counts(counts, network.timeline.elapsed)
-    tables = grouping_tables(network, grouping, probability, paths)
+    levels = job.fit.levels if job.fit and as_fitted else ()
+    tables = grouping_tables(
+        network, grouping, probability, paths, levels=levels, earlier=job.labels_run
+    )
     names = GroupNames(tables["groups"])
     return tables, Subjects(grouping.names, names, network.directed, bool(network.weight_cap))
 

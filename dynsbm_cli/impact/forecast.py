@@ -1,6 +1,7 @@
 """The counterfactual of each series' count in each span, from the time before the event alone."""
 
 import numpy as np
+from scipy.special import digamma
 
 from dynsbm_cli.blocks.paths.kalman import FADING
 from dynsbm_cli.blocks.structural.calendar import Calendar
@@ -62,9 +63,14 @@ def forecast(
         return (chances[..., None] * values).sum((0, 1))
 
     variances = variances * model.scales[..., None] + (means - averaged(means)) ** 2
-    variance, noise = averaged(variances), averaged(noises * model.scales[..., None])
-    # Satterthwaite's degrees of freedom, for doubt about both the scale and the grid.
-    doubt = ratio(averaged((variances - variance) ** 2), variance**2) / 2
+    # The mixture over the grid, as the t distribution whose log variance has the same two moments.
+    logs = np.log(variances + 1e-300)
+    doubt = averaged((logs - averaged(logs)) ** 2)
+    doubt += working.heavy_tails / np.sqrt(spans.sum(1))
+    own = model.freedom[:, None]
+    freedom = 1 + 1 / (1 / (own - 1).clip(0.01) + doubt / 2)
+    variance = np.exp(averaged(logs) + _log_bias(own) - _log_bias(freedom))
+    noise = variance * averaged(ratio(noises * model.scales[..., None], variances))
     return Predictive(
         observed=series.counts[:, ahead] @ spans.T,
         expected=expected.sum(2),
@@ -75,8 +81,13 @@ def forecast(
         + _holidays(working) * (weights**2).sum(2) * (np.arange(len(spans)) > 0),
         noise=noise,
         counting=noise / np.maximum(working.dispersion, 1),
-        freedom=1 / (1 / model.freedom[:, None] + doubt / 3),
+        freedom=freedom,
     )
+
+
+def _log_bias(freedom: np.ndarray) -> np.ndarray:
+    """How far the mean log of an uncertain variance lies above the log of its t scale."""
+    return np.log(freedom / 2) - digamma(freedom / 2)
 
 
 def _slow_noise(loadings: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from dynsbm_cli.runtime.errors import InputError
 
 type Held = Literal["before", "after", "current"]
 
-_WHOLE_SHARE = 0.8  # of a series' error rate; its other spans share the rest
+_WHOLE_SHARE = 0.9  # of a series' error rate; its other spans share the rest
 _GROWTH = 1.3  # from the length of one passing span to the next
 
 

@@ -13,13 +13,13 @@ from dynsbm_cli.impact.predictive import Predictive
 
 # Each measure's part of the error rate. `mix` is the sharpest test, and has the most series.
 SHARES = {
-    RATE: 0.2,
-    VOLUME: 0.04,
-    ACTIVE: 0.02,
-    SWITCH_RATE: 0.04,
-    ROWS: 0.08,
-    OUTSIDE_SHARE: 0.02,
-    MIX: 0.6,
+    RATE: 0.1,
+    VOLUME: 0.025,
+    ACTIVE: 0.01,
+    SWITCH_RATE: 0.025,
+    ROWS: 0.05,
+    OUTSIDE_SHARE: 0.01,
+    MIX: 0.78,
 }
 MEASURES = tuple(SHARES)
 

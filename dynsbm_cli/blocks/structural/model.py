@@ -17,10 +17,11 @@ from dynsbm_cli.blocks.structural.working import Working
 
 _SLOW_SHARES = (0.0, 0.3, 0.6, 0.9)
 _WALKS, _WIDEST_WALK = 6, 10.0
-_STILL = 1 / 3  # the prior chance of no walk at all
-_DRIFTING = 1 / 3  # and that of a drift
-_MOST_PEERS = 20  # other series count as at most this many, and as this many degrees of freedom
-_UNLIKE = 0.05  # the prior chance that a series is unlike its batch
+# The prior chance of no walk at all. A network's pace nearly always wanders; its mix need not.
+_STILL_RATE, _STILL_MIX = 0.1, 0.5
+_DRIFTING = 0.25  # the prior chance of a drift
+_MOST_PEERS = 50  # other series count as at most this many, and as this many degrees of freedom
+_UNLIKE = 0.01  # the prior chance that a series is unlike its batch
 _NEGLIGIBLE = 0.002  # a grid point that no series gives this chance is dropped
 
 
@@ -60,7 +61,8 @@ def fit_structure(working: Working) -> Structure:
     # The narrowest walk moves about as far, over the whole span, as the mean is uncertain.
     walks = [0.0, *np.geomspace(min(10 / span**2, 0.05), _WIDEST_WALK, _WALKS)]
     grid = [Hyperparameters(*point) for point in product(_SLOW_SHARES, walks)]
-    by_walk = [(1 - _STILL) / _WALKS if point.walk else _STILL for point in grid]
+    still = _STILL_MIX if working.series.relative else _STILL_RATE
+    by_walk = [(1 - still) / _WALKS if point.walk else still for point in grid]
     prior = np.outer(by_walk, [1 - _DRIFTING, _DRIFTING])[..., None] / len(_SLOW_SHARES)
     fits = [(fit.squares, fit.log_determinant) for fit in _regressions(working, grid)]
     squares, log_determinant = np.stack(fits, axis=1)

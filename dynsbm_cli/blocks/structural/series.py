@@ -11,7 +11,7 @@ from dynsbm_cli.blocks.structural.calendar import Calendar
 
 FEWEST = 15  # ties or moves in all, below which a series is not tested
 
-_ACTIVITY_SPREAD = 0.3  # the variance of people's relative activity, typical of logs
+_ACTIVITY_SPREAD = 0.1  # the least variance of people's relative activity; a walk learns the rest
 _BATCH, _BATCH_CELLS = 256, 1 << 16
 
 
@@ -22,6 +22,7 @@ class Series:
     counts: np.ndarray
     exposure: np.ndarray  # 0 where there is no count
     turnover: np.ndarray  # the variance that a change of members adds to a step of the log rate
+    relative: bool = False  # to the rest of the network
 
     @classmethod
     def single(cls, counts: np.ndarray, exposure: np.ndarray | float = 1.0) -> Self:
@@ -31,7 +32,9 @@ class Series:
         return len(self.counts)
 
     def __getitem__(self, some: np.ndarray | slice) -> Self:
-        return type(self)(self.counts[some], self.exposure[some], self.turnover[some])
+        return type(self)(
+            self.counts[some], self.exposure[some], self.turnover[some], self.relative
+        )
 
     def during(self, periods: np.ndarray) -> Self:
         seen = periods & (self.exposure > 0)
@@ -117,7 +120,9 @@ class Rest:
         whole = np.stack([self.ties, self.steady, self.possible])[:, None]
         ties, steady, possible = (whole - own).round(6)
         usual = ratio(steady @ self.learnt_in, possible @ self.learnt_in)[:, None]
-        return replace(series, exposure=series.exposure * usual * ratio(ties, steady))
+        return replace(
+            series, exposure=series.exposure * usual * ratio(ties, steady), relative=True
+        )
 
 
 def _parts(series: Series, learnt_in: np.ndarray) -> np.ndarray:

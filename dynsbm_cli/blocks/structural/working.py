@@ -43,6 +43,17 @@ class Working:
         ties that last, and one or two of those may end at any time."""
         return (2 * np.maximum(1 - self.dispersion, 0) / (self.typical + 1)) ** 2
 
+    @cached_property
+    def heavy_tails(self) -> float:
+        """The variance of a period's log variance that would explain the batch's kurtosis."""
+        noise = self._seen_noise
+        errors = np.log((self.series.counts + _SOFTENING) / (self.expected + _SOFTENING))
+        squares = ratio(errors**2 * (1 + _SOFTENING / self.expected) ** 2, noise)
+        # Small counts have tails of their own, which tests allow for.
+        plenty = self.seen & (self.expected > _SOFTENING)
+        squares = ratio(squares, ratio((squares * plenty).sum(1), plenty.sum(1))[:, None])[plenty]
+        return float(np.log(max((squares**2).sum() / (3 * squares.size + 1), 1)))
+
     def variances(self, slow_share: np.ndarray | float, walk: np.ndarray | float) -> Variances:
         """`walk` is a step's variance as a share of the typical noise."""
         gaps = np.diff(self.design.windows, prepend=self.design.windows[0])
