@@ -11,6 +11,8 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.presence import Memberships, memberships
 from dynsbm_cli.network.timeline import Timeline
 
+_BATCH = 1 << 20
+
 
 class NodeProfiles(NamedTuple):
     """N each."""
@@ -50,25 +52,30 @@ def profile(
     ends = ends or count_tie_ends(network, grouping, probability)
     periods = memberships(network, grouping)
     sizes = _sizes(periods, network.T, grouping.K)
-    node = grouping.node
-    outside = np.bincount(node, ends.outside, network.N)
-    degree = np.bincount(node, ends.inside, network.N) + outside
-    theta = degree_parameters(degree, ends.by_group / np.maximum(sizes, 1), periods)
+    expected = expected_degrees(ends.by_group / np.maximum(sizes, 1), periods, network.N)
     del periods
-    nodes = NodeProfiles(theta, _share(outside, degree), ends.first, ends.last)
+    nodes = _nodes(grouping, ends, expected)
     return Profiles(nodes, _groups(network, grouping, ends, sizes), ends.moves)
 
 
-def degree_parameters(
-    degree: np.ndarray, mean_degree: np.ndarray, periods: Memberships
-) -> np.ndarray:
-    """θ: each node's ties over those of an average member of its groups while it is present,
-    scaled to mean 1. `mean_degree` is T × K."""
-    so_far = np.pad(mean_degree.cumsum(0), ((1, 0), (0, 0)))
-    during = so_far[periods.end, periods.label]
-    during -= so_far[periods.first, periods.label]
-    theta = np.nan_to_num(_share(degree, np.bincount(periods.node, during, len(degree))), False)
-    return theta / (theta.mean() or 1)
+def expected_degrees(mean_degree: np.ndarray, periods: Memberships, N: int) -> np.ndarray:
+    """N: the ties that an average member of each node's groups has while the node is present.
+    `mean_degree` is T × K."""
+    so_far, expected = np.pad(mean_degree.cumsum(0), ((1, 0), (0, 0))), np.zeros(N)
+    for row in range(0, len(periods.node), _BATCH):
+        node, label, first, end = (column[row : row + _BATCH] for column in periods)
+        np.add.at(expected, node, so_far[end, label] - so_far[first, label])
+    return expected
+
+
+def _nodes(grouping: Grouping, ends: TieEnds, expected: np.ndarray) -> NodeProfiles:
+    """θ is the degree over the expected one, scaled to mean 1. It takes the place of `expected`."""
+    (degree, outside), node = np.zeros((2, grouping.N), np.float32), grouping.node
+    np.add.at(outside, node, ends.outside)
+    np.add.at(degree, node, ends.inside + ends.outside)
+    theta = np.divide(degree, expected, out=expected, where=expected > 0)
+    theta /= theta.mean() or 1
+    return NodeProfiles(theta, _share(outside, degree), ends.first, ends.last)
 
 
 def last_full_snapshot(timeline: Timeline) -> int:
@@ -97,7 +104,10 @@ def _groups(
         for part in (ends.inside, ends.outside)
     )
     spells = _spells_at(grouping, np.where(lives.any(0), last, -1))
-    spells = spells[np.lexsort((-ends.inside[spells], grouping.label[spells]))]
+    # The bits of a positive float rise with it, so one key sorts by group and falling ties.
+    key = (grouping.label[spells].astype(np.int64) << 32) - ends.inside[spells].view(np.int32)
+    spells = spells[np.argsort(key, kind="stable")]
+    del key
     return GroupProfiles(
         label=label,
         first=first[label],
@@ -117,8 +127,8 @@ def _spells_at(grouping: Grouping, snapshots: np.ndarray) -> np.ndarray:
     since = np.where(opens[:-1], 0, grouping.since)
     until = np.where(opens[1:], grouping.T, np.roll(grouping.since, -1))
     wanted = np.append(snapshots, -1).astype(np.int32)[grouping.label]
-    return np.flatnonzero((since <= wanted) & (wanted < until))
+    return np.flatnonzero((since <= wanted) & (wanted < until)).astype(np.int32)
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return np.divide(part, whole, out=np.full(len(whole), np.nan), where=whole > 0)
+    return np.divide(part, whole, out=np.full(len(whole), np.nan), where=whole > 0, dtype=float)

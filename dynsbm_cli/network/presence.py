@@ -8,6 +8,7 @@ from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network, Spans
 from dynsbm_cli.network.shards import Shard
 
+_BATCH = 1 << 18  # stays at a time, which bounds the memory
 _IMPLAUSIBLE = 0.05  # a silence less likely than this is an absence
 
 
@@ -30,18 +31,24 @@ class Memberships(NamedTuple):
 
 def memberships(network: Network, grouping: Grouping) -> Memberships:
     """The grouping's spells, cut to their nodes' stays."""
-    node, first, end = (column.astype(np.int32) for column in stays(network))
-    spells = np.diff(grouping.node_start)[node]
-    stay = np.repeat(np.arange(len(node), dtype=np.int32), spells)
-    spell = np.arange(len(stay)) + (grouping.node_start[node + 1] - np.cumsum(spells))[stay]
+    every = Stays(*(column.astype(np.int32, copy=False) for column in stays(network)))
     since = grouping.since.copy()
     since[grouping.node_start[:-1][np.diff(grouping.node_start) > 0]] = 0
     until = np.roll(since, -1)
     until[until == 0] = network.T
-    first, end = np.maximum(first[stay], since[spell]), np.minimum(end[stay], until[spell])
-    label = grouping.label[spell]
-    kept = np.flatnonzero((first < end) & (label >= 0))
-    return Memberships(node[stay[kept]], label[kept], first[kept], end[kept])
+
+    def cut(row: int) -> Memberships:
+        node, first, end = (column[row : row + _BATCH] for column in every)
+        spells = grouping.node_start[node + 1] - grouping.node_start[node]
+        stay = np.repeat(np.arange(len(node), dtype=np.int32), spells)
+        spell = np.arange(len(stay)) + (grouping.node_start[node + 1] - np.cumsum(spells))[stay]
+        first, end = np.maximum(first[stay], since[spell]), np.minimum(end[stay], until[spell])
+        label = grouping.label[spell]
+        kept = np.flatnonzero((first < end) & (label >= 0))
+        return Memberships(node[stay[kept]], label[kept], first[kept], end[kept])
+
+    parts = map(cut, range(0, len(every.node) or 1, _BATCH))
+    return Memberships(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def stays(network: Network) -> Stays:
