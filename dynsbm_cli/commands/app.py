@@ -7,7 +7,14 @@ import typer
 from typer.core import TyperCommand
 
 import dynsbm_cli
-from dynsbm_cli.commands.calls import Call, to_file, to_folder, to_standard_output, to_text
+from dynsbm_cli.commands.calls import (
+    Call,
+    to_file,
+    to_folder,
+    to_folder_or_alert,
+    to_standard_output,
+    to_text,
+)
 from dynsbm_cli.commands.flags import with_flags
 
 # "fit-dpl" is the function `fit_dpl` in `api/fit_dpl.py`. Help lists them in this order.
@@ -15,7 +22,7 @@ COMMANDS: dict[str, Call] = {
     "fit-dpl": to_folder,
     "impact": to_folder,
     "resample": to_folder,
-    "changes": to_folder,
+    "changes": to_folder_or_alert,
     "init": to_folder,
     "thergm": to_folder,
     "relabel": to_folder,

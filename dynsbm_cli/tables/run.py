@@ -21,7 +21,7 @@ from dynsbm_cli.tables.files import Stored as Stored
 from dynsbm_cli.tables.options import Input, input_name
 lazy from dynsbm_cli.network.grid import Clock, Grid
 lazy from dynsbm_cli.network.network import Network
-lazy from dynsbm_cli.network.timeline import Timeline
+lazy from dynsbm_cli.network.timeline import Tally, Timeline
 lazy from dynsbm_cli.tables.folder import (
     FORMAT_VERSION,
     aside,
@@ -125,7 +125,10 @@ class Run:
         grid = Grid(**stored | {"clock": Clock(**stored["clock"])})
         starts = self.state["starts"]["time"].combine_chunks()
         status = np.array(self.tables["snapshots"]["status"].to_pylist())
-        return Timeline(starts, self.state["windows"], status, grid.seconds, grid)
+        tally = (
+            Tally(*map(np.array, self.state["tally"].columns)) if "tally" in self.state else None
+        )
+        return Timeline(starts, self.state["windows"], status, grid.seconds, grid, tally)
 
 
 def write_run(run: Run, folder: Path) -> Run:

@@ -1,5 +1,6 @@
 """Updating a run of format 1, which kept its labels but not its ties."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -23,8 +24,9 @@ class Format1(Earlier):
         return {"ties": {}, "searched_ties": 0, "weight_cap": None}
 
     @cached_property
-    def _tally(self) -> Tally:
-        return Tally(*np.empty((4, 0), np.int64))
+    def frame(self) -> Network:
+        frame, none = super().frame, Tally(*np.empty((4, 0), np.int64))
+        return replace(frame, timeline=replace(frame.timeline, tally=none))
 
     def with_rows_of(self, tonight: Network, empty_is_zero: bool) -> History:
         past, timeline = self.frame, tonight.timeline

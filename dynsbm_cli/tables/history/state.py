@@ -1,7 +1,7 @@
 """The rest of the state: the labels' spells, the nodes' spans and the windows' tallies."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,6 @@ from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network, Spans
 from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.network.presence import spans_of
-from dynsbm_cli.network.timeline import Tally
 from dynsbm_cli.tables.files import File, Rows, Stored, batches_of, damaged, unread
 from dynsbm_cli.tables.history.ties import unpacked
 from dynsbm_cli.tables.run import Run
@@ -67,14 +66,10 @@ class Earlier:
     def frame(self) -> Network:
         """Its nodes and snapshots, with no ties."""
         run, snapshots = self.run, self.run.tables["snapshots"]
-        timeline = replace(run.timeline, tally=self._tally)
+        timeline = run.timeline
         counts = snapshots["ties"].to_numpy(), snapshots["active"].to_numpy()
         directed, cap = run.info["input"]["directed"], self.facts["weight_cap"]
         return Network(run.ids, timeline, (), *counts, directed, cap, run.first_target)
-
-    @cached_property
-    def _tally(self) -> Tally:
-        return Tally(**_columns(self.run.state["tally"]))
 
     def with_rows_of(self, tonight: Network, empty_is_zero: bool) -> History:
         return History.of(self.frame, self.ties, tonight, empty_is_zero)

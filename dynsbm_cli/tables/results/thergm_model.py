@@ -61,7 +61,7 @@ def load_model(run: Run) -> tuple[Model, Snapshot]:
     return model, Snapshot(state["last_labels"], *state["last_ties"])
 
 
-def _pair_chances(stored: Stored, K: int) -> PairChances:
+def _pair_chances(stored: np.ndarray | pa.Table, K: int) -> PairChances:
     if isinstance(stored, np.ndarray):  # format 1 holds K × K
         return PairChances.of(K, np.arange(K * K), stored.ravel())
     return PairChances(stored["key"].to_numpy(), stored["chance"].to_numpy(), K)
