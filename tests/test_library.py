@@ -129,18 +129,17 @@ def test_a_run_is_kept_whole_and_shown_as_text(tmp_path, fitted):
 
 NOTEBOOK = """
 import logging, os, signal, sys, threading, time, warnings
-import matplotlib, numba, numpy, pyarrow, scipy.linalg, threadpoolctl
+import numba, numpy, pyarrow, scipy.linalg, threadpoolctl
 
 def settings():
     return (
         dict(os.environ), [signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)],
         pyarrow.cpu_count(), pyarrow.io_thread_count(), numba.config.CACHE_DIR,
         [pool["num_threads"] for pool in threadpoolctl.threadpool_info()],
-        matplotlib.get_backend(), dict(matplotlib.rcParams), numpy.geterr(),
+        numpy.geterr(), "matplotlib" in sys.modules,
         logging.root.manager.disable, list(sys.meta_path), threading.active_count(),
     )
 
-matplotlib.use("pdf")
 threadpoolctl.threadpool_limits(3)
 before = settings()
 from dynsbm_cli import fit_dpl, report
