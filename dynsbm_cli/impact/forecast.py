@@ -67,6 +67,8 @@ def forecast(
     logs = np.log(variances + 1e-300)
     doubt = averaged((logs - averaged(logs)) ** 2)
     doubt += working.heavy_tails / np.sqrt(spans.sum(1))
+    # A past cannot show how rates behave over a time that is nearly as long, or longer.
+    doubt += np.clip(spans.cumsum(1).argmax(1) / event.before.sum() - 0.5, 0, 1) / 2
     own = model.freedom[:, None]
     freedom = 1 + 1 / (1 / (own - 1).clip(0.01) + doubt / 2)
     variance = np.exp(averaged(logs) + _log_bias(own) - _log_bias(freedom))

@@ -60,7 +60,10 @@ def judge(
 
     weights = _weights(measure[tested], np.isin(pair[tested], named))
     p_values = spans.p_value()
-    adjusted = np.minimum(events * holm(p_values / event.shares, weights), 1)
+    shares = np.tile(event.shares, (len(tested), 1))
+    if len(event.spans) > 1:  # moves mostly come as one wave
+        shares[measure[tested] == MEASURES.index(SWITCH_RATE), :2] = event.shares[:2].mean()
+    adjusted = np.minimum(events * holm(p_values / shares, weights), 1)
     span = _best_span(spans, adjusted <= alpha)
     chosen = np.arange(len(tested)), span
     row = spans.take(*chosen)
@@ -81,7 +84,7 @@ def judge(
         return full[..., order]
 
     p_adjusted = rows(adjusted[chosen], constant)
-    level = alpha / events * weights * event.shares[0]
+    level = alpha / events * weights * shares[:, 0]
     return Verdicts(
         event, measure[order], pair[order], status[order],
         span=rows(span, np.zeros(len(pair), int)),

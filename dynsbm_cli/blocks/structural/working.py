@@ -52,7 +52,9 @@ class Working:
         # Small counts have tails of their own, which tests allow for.
         plenty = self.seen & (self.expected > _SOFTENING)
         squares = ratio(squares, ratio((squares * plenty).sum(1), plenty.sum(1))[:, None])[plenty]
-        return float(np.log(max((squares**2).sum() / (3 * squares.size + 1), 1)))
+        n = max(squares.size, 1)
+        kurtosis = (squares**2).sum() / n - np.sqrt(24 / n)  # less its standard error
+        return float(np.log(max(kurtosis / 3, 1)))
 
     def variances(self, slow_share: np.ndarray | float, walk: np.ndarray | float) -> Variances:
         """`walk` is a step's variance as a share of the typical noise."""
