@@ -10,6 +10,7 @@ from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import inline_kernel, kernel
 
 MAX_TIES = 25_000_000  # snapshots before the latest so many ties are forgotten
+_HUB = 16  # past so many times the other end's partners, searching them beats merging
 
 # Each tie is counted at three rates of forgetting, and once more by its weight, either way round.
 RECENT, LATELY, EVER, CONTACT = range(4)
@@ -176,12 +177,18 @@ def _look_up(
                 returned[pair, column] = strength[reverse, column]
         if start[i + 1] - start[i] > start[j + 1] - start[j]:
             i, j = j, i
-        theirs, end = start[j], start[j + 1]
-        for own in range(start[i], start[i + 1]):
-            both = partner[own]
-            theirs = _seek(partner, theirs, end, both)
-            if theirs < end and partner[theirs] == both:
-                degree = start[both + 1] - start[both]
+        own, own_end = np.uint64(start[i]), np.uint64(start[i + 1])
+        theirs, end = np.uint64(start[j]), np.uint64(start[j + 1])
+        is_hub = end - theirs > _HUB * (own_end - own)
+        while own < own_end and theirs < end:  # a merge with no branch to mispredict
+            mine, other = partner[own], partner[theirs]
+            if is_hub and other < mine:
+                theirs = np.uint64(_seek(partner, np.int64(theirs), np.int64(end), mine))
+                continue
+            if mine == other:
+                degree = start[mine + 1] - start[mine]
                 shared[pair, 0] += 1 / np.log(max(degree, 2))
                 shared[pair, 1] += 1 / degree
                 shared[pair, 2] += strength[own, CONTACT] * strength[theirs, CONTACT] / degree
+            own += np.uint64(mine <= other)
+            theirs += np.uint64(other <= mine)
