@@ -63,8 +63,10 @@ class Source:
 
     def words(self, position: int) -> list[str]:
         """The sample as text."""
+        if pa.types.is_integer((sample := self.sample(position)).type):
+            return [str(number) for number in sample.to_pylist() if number is not None]
         try:
-            return text_of(self.sample(position)).drop_null().to_pylist()
+            return [word for word in text_of(sample).to_pylist() if word is not None]
         except pa.ArrowException:  # lists and the like
             return []
 

@@ -1,5 +1,6 @@
 """Which columns of an edge list hold the two ids, the time, its end and the weight."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -16,11 +17,8 @@ TIME_PARTS = {"month": "-", "day": "-", "hour": " ", "time_of_day": " "}  # and 
 def position_of(source: Source, wanted: str, option: str) -> int:
     """A column by its name, or else by its position from 1."""
     for spelling in (str, str.casefold, names.key):
-        found = [
-            at for at, title in enumerate(source.titles) if spelling(title) == spelling(wanted)
-        ]
-        if len(found) == 1:
-            return found[0]
+        if (titles := list(map(spelling, source.titles))).count(spelling(wanted)) == 1:
+            return titles.index(spelling(wanted))
     if wanted.isdecimal() and 1 <= int(wanted[:9]) <= source.width:
         return int(wanted) - 1
     raise InputError(
@@ -66,6 +64,9 @@ class _Guess:
     def stored(self) -> list[int]:
         return [at for at in self.free() if at not in self.source.supplied]
 
+    def mostly(self, test: Callable[[str], object], at: int) -> bool:
+        return names.mostly(test, self.words(at)[:200])
+
     def doubt(self, cause: str, options: str) -> InputError:
         return InputError(
             f"{self.source.name} has {self.source.listing()}, and {cause}; give {options}."
@@ -86,16 +87,15 @@ class _Guess:
         parts: list[list[int]] = []
         if "time" not in self.chosen:
             if len(found := self.times()) != 1:
-                raise self.doubt(
-                    f"{'several could be' if found else 'none is clearly'} the time", "--time"
-                )
+                cause = "several could be" if found else "none is clearly"
+                raise self.doubt(f"{cause} the time", "--time")
             self.chosen["time"] = found[0]
             if self.keys[found[0]] == "year":
                 parts = list(takewhile(bool, (self.free({part}) for part in TIME_PARTS)))
         self.chosen |= {role: at[0] for role, at in zip(TIME_PARTS, parts, strict=False)}
         if "day" in self.chosen or self.is_day(self.chosen["time"]):
             clocks = self.free(names.TIMES[0] | {"?", "timeofday"})
-            clocks = [at for at in clocks if names.mostly(names.is_time_of_day, self.words(at))]
+            clocks = [at for at in clocks if self.mostly(names.is_time_of_day, at)]
             if len(clocks) == 1:
                 self.chosen.pop("hour", None)
                 self.chosen["time_of_day"] = clocks[0]
@@ -103,7 +103,7 @@ class _Guess:
                 self.chosen["hour"] = min(hours)
 
     def is_day(self, at: int) -> bool:
-        return names.mostly(lambda value: names.is_date(value) and ":" not in value, self.words(at))
+        return self.mostly(lambda value: names.is_date(value) and ":" not in value, at)
 
     def times(self) -> list[int]:
         """What a row says comes before what its folders say, and that before its file's name."""
@@ -115,7 +115,7 @@ class _Guess:
             own = self.times_by_value(own) or self.times_by_value(self.stored())
             # A bare day under an unknown name may be anything, such as a day of birth.
             return own + folders if own and not named and self.is_day(own[0]) else own or folders
-        if own and not names.mostly(names.is_time_of_day, self.words(own[0])):
+        if own and not self.mostly(names.is_time_of_day, own[0]):
             return own
         third = self.third_column()
         if third and dated and self.source.dated_apart and not names.rise(self.words(third[0])):
@@ -127,44 +127,34 @@ class _Guess:
         onsets = {key for key in keys & names.ONSETS if self.ends(self.keys.index(key))}
         spare = len(self.free()) - sum(role not in self.chosen for role in ROLES[:2])
         years = {"year"} if {"year", "month"} <= keys else set()
-        groups = (
-            names.TIMES[0],
-            onsets if spare > 1 else set(),
-            names.TIMES[1],
-            years,
-            names.TIMES[2],
-        )
+        exact, usual, vague = names.TIMES
+        groups = exact, onsets if spare > 1 else set(), usual, years, vague
         found = [at for at in free if self.keys[at] in next(filter(keys.intersection, groups), ())]
         if len(found) > 1:  # a date beside a time of day, or beside a full timestamp
             found = [at for at in found if self.times_by_value([at])] or found
             return [at for at in found if self.keys[at] != "date"] or found
-        if found and self.keys[found[0]] not in names.TIMES[0] | onsets:
+        if found and self.keys[found[0]] not in exact | onsets:
             return self.times_by_value(free) or found  # a date says more than its year
         return found
 
     def times_by_value(self, free: list[int]) -> list[int]:
-        found = [at for at in free if names.mostly(names.is_date, self.words(at))]
-        found = found or [at for at in free if names.mostly(_is_unix_time, self.words(at))]
+        found = [at for at in free if self.mostly(names.is_date, at)]
+        found = found or [at for at in free if self.mostly(_is_unix_time, at)]
         three = self.source.width - len(self.source.supplied) == 3
         return [] if len(found) > 1 and three and 2 in found else found
 
     def ends(self, onset: int) -> list[int]:
         """The columns that are named as an end, and written as the `onset` is."""
-        like = (
-            names.is_number if names.mostly(names.is_number, self.words(onset)) else names.is_date
-        )
-        ends = {
-            at: [word for word in self.words(at) if names.has_digit(word)]
-            for at in self.free(names.ENDS)
-        }
-        return [at for at, words in ends.items() if names.mostly(like, words)]
+        like = names.is_number if self.mostly(names.is_number, onset) else names.is_date
+        known = {at: filter(names.has_digit, self.words(at)) for at in self.free(names.ENDS)}
+        return [at for at, words in known.items() if names.mostly(like, list(words))]
 
     def third_column(self) -> list[int]:
         """The last of three, unless its name or the values speak against it."""
         free = [at for at in self.stored() if any(self.words(at))]
         if len(free) != 1 + sum(role not in self.chosen for role in ROLES[:2]):
             return []
-        timelike = names.mostly(names.is_timelike, self.words(free[-1]))
+        timelike = self.mostly(names.is_timelike, free[-1])
         if not timelike or self.keys[free[-1]] in names.WEIGHTS | names.ROW_NUMBERS:
             return []
         return [] if len(free) == 3 and _time_comes_first(*map(self.words, free)) else free[-1:]

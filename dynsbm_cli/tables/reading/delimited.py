@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from dynsbm_cli.tables.options import TextOptions
 from dynsbm_cli.tables.reading.batch import Batch, Column, Source, shown
 from dynsbm_cli.tables.reading.layout import BadLine, Layout, delimiter_name, find_layout
 
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES = 1 << 16
 _ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;|\t\r\n]|"\r?\n)')  # which no doubling of quotes gives
 _SHAPE = str.maketrans("012345678", "999999999")
 
@@ -29,7 +29,7 @@ def open_delimited(
 ) -> Iterator[Source]:
     """Nothing, if the file has no rows."""
     blocks, start, layout = _whole_rows(lines), b"", None
-    while not layout and len(start) < 64 * _HEAD_BYTES and (block := next(blocks, None)):
+    while not layout and len(start) < 1 << 24 and (block := next(blocks, None)):
         start += block
         for head in (start[: _rows_end(start[:_HEAD_BYTES])], start):
             try:
@@ -38,7 +38,10 @@ def open_delimited(
                 raise _refusal(name, 1, head, *fault.args) from None
     if not layout:
         return
-    above = sum(map(len, start.splitlines(keepends=True)[: layout.first_line]))
+    above = sum(
+        len(line[0])
+        for line in islice(re.finditer(rb"[^\r\n]*(\r?\n|\r)", start), layout.first_line)
+    )
     facts |= {"delimiter": delimiter_name(layout.dialect.delimiter), "header": bool(layout.header)}
     parser = _Parser(name, layout, bool(layout.header) and start.startswith(b'"'))
     yield Source(
@@ -81,8 +84,8 @@ class _Parser:
 
     def _parse(self, block: bytes, first: int, lines: int, wanted: list[int]) -> Batch:
         dialect, width = self.layout.dialect, self.layout.width
-        if self.quotes_text and b"NA" in block and _count(block, b'"') >= 2 * lines:
-            block = re.sub(rb"(?<![^\s,;|])NA(?![^\r\n\t,;|])", rb"\\N", block)
+        if self.quotes_text and b"N" in block and _count(block, b'"') >= 2 * lines:
+            block = re.sub(rb"NA(?<![^\s,;|]NA)(?![^\r\n\t,;|])", rb"\\N", block)
         if arrays := self._parse_clean(block, lines, wanted):
             return self._batch(arrays, range(first, first + lines), {})
         skipped: Counter = Counter()

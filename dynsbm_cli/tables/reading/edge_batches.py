@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,7 @@ class Scan:
 
 def scan_edges(inputs: Sequence[Input], options: ReadOptions) -> Scan:
     scan = Scan(options, CodedRows(IdBook(options.bipartite)), calendar_of(options))
-    for coded, rows, skipped in map_tasks(
-        lambda task: task(), _tasks(inputs, scan), "Reading", local=True
-    ):
+    for coded, rows, skipped in map_tasks(call, _tasks(inputs, scan), "Reading", local=True):
         scan.rows.batches += [coded] if coded else []
         scan.rows.fates.update(rows)
         scan.skipped.update(skipped)
@@ -62,12 +61,8 @@ def _tasks(inputs: Sequence[Input], scan: Scan) -> Iterator[Callable[[], tuple]]
         titles = [None if title == "?" else title for title in source.titles]
         if not scan.files:
             scan.calendar = calendar_of(scan.options, source.sample(columns["time"]).type)
-            unused = (
-                at for at in range(width) if at not in columns.values() and "weight" not in columns
-            )
-            scan.unused_weight = next(
-                (titles[at] for at in unused if source.keys[at] in names.WEIGHTS), None
-            )
+            weights = (titles[at] for at, key in enumerate(source.keys) if key in names.WEIGHTS)
+            scan.unused_weight = None if "weight" in columns else next(weights, None)
         for read in source.batches(list(columns.values())):
             yield partial(_encode, read, list(columns), scan, scratch)
         named = {role: {"position": at + 1, "name": titles[at]} for role, at in columns.items()}
@@ -82,43 +77,31 @@ def _encode(
     if not (written := len(columns["time"].values)):
         return None, {}, batch.skipped
     values.refuse_totals_row(columns["source"])
-    cells, counts = zip(
-        *(values.listed(columns[end], options.separator) for end in roles[:2]), strict=True
-    )
+    lists = [values.listed(columns[end], options.separator) for end in roles[:2]]
+    cells, counts = zip(*lists, strict=True)
     ids, absent = zip(*map(values.id_values, cells), strict=True)
     space, ends = scan.rows.book.encode(*ids)
     weights = values.weight_values(columns["weight"]) if "weight" in columns else None
     row: Any = slice(None)
     if any(count is not None for count in counts):
-        row, *picks = cross_pairs(*(np.ones(written, int) if n is None else n for n in counts))
-        ends, absent = (
-            [side[pick] for side, pick in zip(x, picks, strict=True)] for x in (ends, absent)
-        )
+        row, i, j = cross_pairs(*(np.ones(written, int) if n is None else n for n in counts))
+        ends, absent = [ends[0][i], ends[1][j]], (absent[0][i], absent[1][j])
     rows, dropped = {"written": written, "read": len(ends[0])}, np.zeros(len(ends[0]), bool)
     for fate, which in (
         ("missing_id", absent[0] | absent[1]),
         ("self_loops", not options.bipartite and ends[0] == ends[1]),
         ("zero_weight", weights is not None and weights[row] == 0),
     ):
-        rows[fate] = int(np.count_nonzero(which & ~dropped))
-        dropped |= which
+        if np.any(which):
+            rows[fate], dropped = int(np.count_nonzero(which & ~dropped)), dropped | which
     if dropped.any():
         row, ends = np.arange(written)[row][~dropped], [end[~dropped] for end in ends]
-    moments = partial(
-        read_moments, calendar=scan.calendar, options=options, scratch=scratch, kept=row
-    )
-    onset = _whole_time(columns)
-    kept_weights = None if weights is None else scratch.keep(weights[row])
-    coded = Coded(space, list(map(scratch.keep, ends)), moments(onset), kept_weights)
-    if until := columns.get("until"):
-        text = values.as_text(until)
-        ongoing = values.is_missing(text) | np.asarray(
-            pc.match_substring_regex(text, names.NEVER).fill_null(True)
-        )
-        alike = until.values.type == onset.values.type
-        pair = (onset.values, until.values) if alike else (values.as_text(onset), text)
-        until = replace(until, values=pc.if_else(ongoing, *pair))
-        coded = replace(coded, until=moments(until), ongoing=scratch.keep(ongoing[row]))
+    onset, how = _whole_time(columns), (scan.calendar, options, scratch, row)
+    kept = None if weights is None else scratch.keep(weights[row])
+    coded = Coded(space, list(map(scratch.keep, ends)), read_moments(onset, *how), kept)
+    if "until" in columns:
+        until, ongoing = values.end_values(columns["until"], onset)
+        coded = replace(coded, until=read_moments(until, *how), ongoing=scratch.keep(ongoing[row]))
     return coded, rows, batch.skipped
 
 

@@ -11,11 +11,11 @@ from dynsbm_cli.network.spelling import list_among
 from dynsbm_cli.network.windows import Windowing
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import Input, ReadOptions
-from dynsbm_cli.tables.reading.account import account_of
 from dynsbm_cli.tables.reading.batch import shown
 from dynsbm_cli.tables.reading.edge_batches import scan_edges
 from dynsbm_cli.tables.reading.roster import NodeFile
 from dynsbm_cli.tables.reading.times import option_tick
+from dynsbm_cli.tables.results.account import account_of
 
 
 def read_network(

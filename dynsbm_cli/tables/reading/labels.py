@@ -26,7 +26,7 @@ from dynsbm_cli.tables.reading.node_tables import (
     with_first_free,
 )
 from dynsbm_cli.tables.reading.times import calendar_of
-from dynsbm_cli.tables.run import Run, is_run, load_run
+from dynsbm_cli.tables.run import Run, run_in
 
 _NUMBERING_COMMANDS = ("init", "fit-dpl")  # their labels are 0 to K - 1
 
@@ -36,7 +36,7 @@ class Labels(NamedTuple):
     last: int  # the last snapshot that the labels cover; -1 if they end before the first
 
 
-def read_labels(given: Input | Run, network: Network) -> Labels:
+def read_labels(given: Input, network: Network) -> Labels:
     """A row holds until the node's next one, and a node's first holds from the start."""
     clock = network.timeline.grid.clock
     options = TextOptions(date_order=clock.date_order, timezone=clock.zone)  # type: ignore[arg-type]
@@ -77,18 +77,16 @@ class LabelTable:
         return int(np.searchsorted(timeline.ticks, end)) - 1
 
 
-def read_label_table(given: Input | Run, options: TextOptions) -> LabelTable:
+def read_label_table(given: Input, options: TextOptions) -> LabelTable:
     """The labels as they stand, on no network. A simulation's labels are its truth."""
-    name, run = input_name(given), given if isinstance(given, Run) else None
-    if isinstance(given, Path) and is_run(given):
-        run = load_run(given)
-    if run:
+    name = input_name(given)
+    if run := run_in(given):
         if not {"labels", "truth"} & set(run.tables):
             raise InputError(f"{name} holds no labels; name a run of fit-dpl, or a table.")
         given = run.tables["labels" if "labels" in run.tables else "truth"]
-    elif isinstance(given, Path) and given.name == "labels.parquet" and is_run(given.parent):
-        run = load_run(given.parent)
-    file = read_node_table(given, options, _columns, "labels")  # type: ignore[arg-type]
+    elif isinstance(given, Path) and given.name == "labels.parquet":
+        run = run_in(given.parent)
+    file = read_node_table(given, options, _columns, "labels")
     table = {"node": file.ids(), "label": file.values("label")}
     if file.is_text:  # take off the guard that `-o -` puts before a formula
         texts = {role: values for role, values in table.items() if values.type == pa.string()}

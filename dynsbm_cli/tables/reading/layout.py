@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 lazy from clevercsv import Detector
@@ -18,8 +19,9 @@ _DELIMITERS = {"comma": ",", "tab": "\t", "\\t": "\t", "semicolon": ";", "space"
 _SAMPLE_ROWS, _MOST_TITLE_ROWS = 1000, 20
 
 csv.field_size_limit(1 << 26)
+_reader = partial(csv.reader, skipinitialspace=True)
 
-Record = tuple[int, list[str]]
+type Record = tuple[int, list[str]]
 """A row's first line, counted from 0, and its trimmed values."""
 
 
@@ -59,7 +61,7 @@ class Dialect:
                 row.append(line)
                 yield line
 
-        for cells in csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True):
+        for cells in _reader(feed(), delimiter=self.delimiter):
             parts = [cells]
             if len(row) > 1 and self._has_stray_quote(row):
                 if self.delimiter != "\t":
@@ -76,9 +78,7 @@ class Dialect:
     def _has_stray_quote(self, lines: list[str]) -> bool:
         """Whether a value of several lines is not closed well, or has swallowed rows."""
         try:
-            row = next(
-                csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-            )
+            row = next(_reader(lines, delimiter=self.delimiter, strict=True))
         except csv.Error:
             return True
         inner = [line.strip().split(self.delimiter) for line in lines[1:] if line.strip()]

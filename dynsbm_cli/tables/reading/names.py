@@ -41,7 +41,6 @@ _DATE = rf"""\d{{4}}[-/]\d\d?$ | \d\d?/\d{{4}}$ | \d{{8}}T\d
     | \[?(?:[a-z]+,?\ )?(?:\d+(?:st|nd|rd|th|\.)?[-\ /])?{_MONTH}[-\ /,]+\d\d?
     | \d{{4}}-?[wq]\d\d?$ | \d\d{_MONTH}\d{{4}}"""
 _DATE_IN_PATH = r"(?<!\d)((?:19|20)\d\d)([-_./]?)(0[1-9]|1[012])(?:\2([0-3]\d))?(?!\d)"
-NEVER = r"(?i)^(inf|nat$)|\b(9999|2999)[-/]|[-/.]9999\b"  # the end of a tie that has not ended
 has_digit = re.compile(r"\d").search
 is_number = re.compile(NUMBER).fullmatch
 is_date = re.compile(_DATE, re.VERBOSE | re.IGNORECASE).match

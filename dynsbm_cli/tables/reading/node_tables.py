@@ -31,14 +31,9 @@ class NodeTable:
 
     def ids(self, role: str = "node") -> pa.Array:
         """Integers or text, null where a marker says that there is none."""
-        parts = [
-            pa.array(ids, mask=absent)
-            if isinstance(ids, np.ndarray)
-            else pc.if_else(absent, None, ids)
-            for ids, absent in map(id_values, self.columns[role])
-        ]
-        kind = pa.string() if any(part.type == pa.string() for part in parts) else pa.int64()
-        return pa.concat_arrays([part.cast(kind) for part in parts])
+        parts = [(pa.array(ids), absent) for ids, absent in map(id_values, self.columns[role])]
+        kind = pa.string() if any(ids.type == pa.string() for ids, _ in parts) else pa.int64()
+        return pa.concat_arrays([pc.if_else(absent, None, ids.cast(kind)) for ids, absent in parts])
 
     def values(self, role: str) -> pa.Array:
         """Integers or text, null where missing."""
@@ -73,9 +68,7 @@ class NodeTable:
         return np.concatenate(parts)
 
     def has_sides(self) -> bool:
-        return "side" in self.columns and set(self.values("side").unique().to_pylist()) <= set(
-            SIDES
-        )
+        return "side" in self.columns and {*self.values("side").unique().tolist()} <= {*SIDES}
 
 
 def read_node_table(
@@ -117,10 +110,8 @@ def read_side_table(given: Input, *ends: str) -> NodeTable:
         found = find_named(source, {end: [{end}, usual[end]] for end in ends})
         found |= {} if (at := time_column(source, found)) is None else {"time": at}
         found = with_first_free(source, found, *ends)
-        taken = found.values()
-        return {
-            name: at for at, name in enumerate(source.names) if name and at not in taken
-        } | found
+        others = (at for at, name in enumerate(source.names) if name and at not in found.values())
+        return {source.names[at]: at for at in others} | found
 
     return read_node_table(given, TextOptions(), choose, "")
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 
+from dynsbm_cli.network.dates import ORDERS, formatted_dates, parse_dates
 from dynsbm_cli.network.grid import UNIX_UNITS, Clock
 from dynsbm_cli.network.moments import INVALID, Moments, digit_dates, settle, ticks_of, unix_unit
 from dynsbm_cli.network.packed import Packed
@@ -18,7 +18,6 @@ from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import ReadOptions, TextOptions
 from dynsbm_cli.tables.reading import names
 from dynsbm_cli.tables.reading.batch import Column
-from dynsbm_cli.tables.reading.dates import ORDERS, formatted_dates, parse_dates
 from dynsbm_cli.tables.reading.values import as_text, number_values, require, require_filled
 
 
@@ -85,19 +84,14 @@ def _date_readings(
     faults = {order: np.flatnonzero(ticks == INVALID) for order, ticks in readings.items()}
     best = calendar.date_order or min(faults, key=lambda order: len(faults[order]))
     for row in map(int, faults[best][:1]):
-        helps = {
-            f"which is not a date in {best} order; mend it, or give --date-order": (
-                calendar,
-                start,
-            ),
-            "which has no year; give --start, a day within a year before it": (calendar, "2000-01"),
-            "whose zone is not clear; give --timezone": (replace(calendar, zone="UTC"), "2000-01"),
-        }
-        tried = {
-            reason: parse_dates(text[row : row + 1], *given) for reason, given in helps.items()
-        }
-        reason = next((reason for reason in tried if np.max(tried[reason]) != INVALID), None)
-        raise column.refusal(row, reason or "which is not a date; mend it, or give --time-format")
+        for reason, clock, since in (
+            (f"which is not in {best} order; mend it, or give --date-order", calendar, start),
+            ("which has no year; give --start, within a year before it", calendar, "2000-01"),
+            ("whose zone is not clear; give --timezone", Clock("date", zone="UTC"), "2000-01"),
+        ):
+            if np.max(parse_dates(text[row : row + 1], clock, since)) != INVALID:
+                raise column.refusal(row, reason)
+        raise column.refusal(row, "which is not a date; mend it, or give --time-format")
     if len(parsed) == 1:
         return {None: parsed[0]}, ""
     ruled_out = np.concatenate(list(faults.values()))
@@ -138,11 +132,7 @@ def option_tick(text: str, clock: Clock, option: str) -> int:
         ticks = {int(ticks[0]) for ticks in readings} - {INVALID}
         if len(ticks) == 1:
             return ticks.pop()
-    kind = (
-        "dates; write it as 2024-01-31 or 2024-01-31T13:45"
-        if clock.calendar
-        else "plain numbers; give a number"
-    )
+    kind = "dates, as 2024-01-31T13:45" if clock.calendar else "plain numbers; give a number"
     raise InputError(f"{option} {text} is not a clear time: the data's times are {kind}.")
 
 

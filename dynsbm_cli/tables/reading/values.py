@@ -13,6 +13,7 @@ from dynsbm_cli.network.spelling import NULL_MARKERS, ROUNDED, may_be_respelled,
 from dynsbm_cli.tables.reading.batch import Column, text_of
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_NEVER = r"(?i)^(inf|nat$)|\b(9999|2999)[-/]|[-/.]9999\b"
 _LARGEST_WEIGHT = 1e25  # sums must fit in 32-bit floats
 
 
@@ -60,24 +61,15 @@ def id_values(column: Column) -> tuple[Ids, np.ndarray]:
         return integers, none
     text = as_text(column)
     require(column, is_filled(text), "where an id should be; mend or remove the row")
-    text = spelled(column, text)
-    if text.null_count:
+    if may_be_respelled(text):
+        encoded = text.dictionary_encode()
+        exact = pc.invert(pc.match_substring_regex(encoded.dictionary, ROUNDED))
+        require(
+            column, exact.take(encoded.indices), "which lost digits as a float; save it as text"
+        )
+        text = respelled(encoded.dictionary).take(encoded.indices)
         none, text = np.asarray(text.is_null()), text.fill_null("0")
     return text if text is values or (ints := plain_integers(text)) is None else ints, none
-
-
-def spelled(column: Column, text: pa.Array) -> pa.Array:
-    """Tidy ids or labels in their one spelling, and null for a marker of a missing one."""
-    if not may_be_respelled(text):
-        return text
-    encoded = text.dictionary_encode()
-    rounded = pc.match_substring_regex(encoded.dictionary, ROUNDED).take(encoded.indices)
-    require(
-        column,
-        ~np.asarray(rounded.fill_null(False)),
-        "an id that lost digits as a float; save ids as text",
-    )
-    return respelled(encoded.dictionary).take(encoded.indices)
 
 
 def listed(column: Column, separator: str | None) -> tuple[Column, np.ndarray | None]:
@@ -98,6 +90,15 @@ def listed(column: Column, separator: str | None) -> tuple[Column, np.ndarray | 
     order = np.argsort(rows, kind="stable")
     text = pa.concat_arrays([text, pa.repeat(NULL_MARKERS[0], len(empty))]).take(order)
     return Column(text, lambda at: column.place(rows[order[at]])), np.bincount(rows)
+
+
+def end_values(until: Column, onset: Column) -> tuple[Column, np.ndarray]:
+    """When ties end, and which have not ended; for those, the onset stands in."""
+    text = as_text(until).fill_null("")
+    ongoing = is_missing(text) | np.asarray(pc.match_substring_regex(text, _NEVER))
+    alike = until.values.type == onset.values.type
+    choices = (onset.values, until.values) if alike else (as_text(onset), text)
+    return Column(pc.if_else(ongoing, *choices), until.place), ongoing
 
 
 def refuse_totals_row(column: Column) -> None:
@@ -137,19 +138,11 @@ def weight_values(column: Column) -> np.ndarray:
 def _parse_floats(column: Column, text: pa.Array, reason: str) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return text.cast(pa.float64())
-    # Numbers under a decimal point, then under a decimal comma, with thousands marked or not.
-    fits = [
-        pc.match_substring_regex(
-            text, rf"^[-+]?([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?([eE][-+]?\d+)?$"
-        )
-        for mark, other in (".,", ",.")
-    ]
-    require(column, max(fits, key=lambda fit: fit.true_count), reason)
-    if (
-        not fits[0].false_count + fits[1].false_count
-        and (marked := pc.match_substring(text, ",")).true_count
-    ):
+    number = r"^[-+]?([1-9]\d?\d?([{} ']\d\d\d)+|\d+)([{}]\d*)?([eE][-+]?\d+)?$"
+    point, comma = (pc.match_substring_regex(text, number.format(*marks)) for marks in (",.", ".,"))
+    require(column, point if point.true_count >= comma.true_count else comma, reason)
+    if not point.false_count + comma.false_count:
         doubt = "where the comma could mark decimals or thousands; write numbers without one"
-        raise column.refusal(marked.index(True).as_py(), doubt)
-    plain = pc.replace_substring_regex(text, "[. ']" if fits[0].false_count else "[, ']", "")
+        require(column, pc.invert(pc.match_substring(text, ",")), doubt)
+    plain = pc.replace_substring_regex(text, "[. ']" if point.false_count else "[, ']", "")
     return pc.replace_substring(plain, ",", ".").cast(pa.float64())
