@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/installed
-	$(BIN)/dynsbm fit-dpl sample_data/office.csv --K 3 -o demo/groups
+	$(BIN)/dynsbm fit-dpl sample_data/office.csv --nodes sample_data/people.csv -o demo/groups
 	$(BIN)/dynsbm impact sample_data/office.csv --labels demo/groups --at 2024-05-06 -o demo/impact
 	$(BIN)/dynsbm report demo/impact -o demo/report.html
 

@@ -45,4 +45,4 @@ def python(*arguments):
 
 
 def dynsbm(*arguments):
-    return python("-m", "dynsbm_cli", *arguments, "--quiet")
+    return python("-m", "dynsbm_cli", *arguments, *["--quiet"] * (arguments[0] != "show"))

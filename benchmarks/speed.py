@@ -133,6 +133,8 @@ def commands():
                 costs.setdefault(command, []).append(best(dynsbm, command, *arguments))
         others = {
             "relabel": (run, *out),
+            "show": (run, "--group", 0),
+            "export": (run, edges, "-o", WORK / "network.gexf"),
             "report": (run, "-o", WORK / "page.html"),
             "simulate": (*(SMALL if size == "small" else LARGE), *out),
         }

@@ -11,19 +11,45 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_commands_shown_run(tmp_path, page):
-    text = (ROOT / page).read_text()
-    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
-    (tmp_path / "sample_data").symlink_to(ROOT / "sample_data")
+# The tutorial of the first release, which users may have copied into their scripts.
+FIRST_TUTORIAL = """
+dynsbm fit-dpl sample_data/office.csv --window 1w -o groups
+dynsbm report groups
+dynsbm fit-dpl sample_data/office.csv --window 1w -o - --quiet > labels.csv
+dynsbm impact sample_data/office.csv --labels groups --at 2024-05-06 -o event
+dynsbm report event
+dynsbm changes sample_data/office.csv --labels groups
+dynsbm thergm sample_data/office.csv --labels groups --form "edges + gwesp(0.5)"
+dynsbm predict groups sample_data/office.csv --top 10 -o -
+dynsbm fit-dpl sample_data/office.csv --K 3 --window 1w --resume nightly --quiet
+"""
+
+
+def output_of(script, folder):
+    (folder / "sample_data").symlink_to(ROOT / "sample_data")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
-        ["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
+        ["sh", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True
     )
     assert done.returncode == 0, done.stderr.decode()
-    assert (tmp_path / "groups.html").stat().st_size > 10_000
-    for finding in re.findall(r"^Ties within block \d (?:fell|rose)", text, re.MULTILINE):
-        assert finding in done.stderr.decode()
+    assert (folder / "groups.html").stat().st_size > 10_000
+    return (done.stdout + done.stderr).decode()
+
+
+def without_figures(text):
+    return re.sub(r"[\d.]*\d%?", "#", " ".join(text.split()))
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_commands_shown_run_and_print_what_is_quoted(tmp_path, page):
+    text = (ROOT / page).read_text()
+    printed = output_of("".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), tmp_path)
+    for line in "".join(re.findall(r"```text\n(.*?)```", text, re.DOTALL)).splitlines():
+        assert without_figures(line) in without_figures(printed)
+
+
+def test_the_first_tutorial_still_runs(tmp_path):
+    assert re.search("Ties within .* fell", output_of(FIRST_TUTORIAL, tmp_path))
 
 
 def test_links_lead_to_pages_and_headings():

@@ -192,7 +192,7 @@ class GroupedRun:
         # The arcsine of a share's root has a standard error of 1 / (2√n).
         angles = np.arcsin(np.sqrt(np.clip([usual + excess, usual], 0, 1)))
         evidence = 2 * np.sqrt(self.activity) * (angles[0] - angles[1])
-        by_chance = np.sqrt(2 * np.log(len(evidence)))  # the most that so many members would show
+        by_chance = np.sqrt(2 * np.log(20 * len(evidence)))  # rarely passed by any of so many
         found = np.flatnonzero((evidence > by_chance) & (excess > _BRIDGE_EXCESS))
         return found[np.argsort(-evidence[found], kind="stable")]
 

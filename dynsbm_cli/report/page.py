@@ -95,7 +95,7 @@ class _Page:
                 tables.append(folded(_FOLDED[name], rows))
             yield section("What the event did", chart, self._paths(), *tables)
         if coefficients := self.tables.get("coefficients"):
-            chart = estimates.coefficient_chart(coefficients, self.names)
+            chart = estimates.coefficient_chart(coefficients, self.tables.get("pooled"), self.names)
             rows = self._head(coefficients, "coefficients", 200)
             table = folded("Estimates and their status", rows) if chart else rows
             yield section("How ties form", chart, table)

@@ -43,7 +43,13 @@ KINDS = {
     "simulate": (lambda _: api.simulate(window="1d", event="split"), {"Membership over time"}),
     "thergm": (
         lambda _: api.thergm(OFFICE, K=3, end="2024-01-29", estimate="cmple", gof=True),
-        {"new ties: edges", "Goodness of fit", "degree", "Latent positions"},
+        {
+            "new ties: edges, the base rate",
+            "all groups",
+            "Goodness of fit",
+            "degree",
+            "Latent positions",
+        },
     ),
 }
 

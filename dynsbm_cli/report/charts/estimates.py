@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dynsbm_cli.report.charts.plot import Axis, Plot, figure, legend, panels, strips
 from dynsbm_cli.report.grouped_run import numbers
-from dynsbm_cli.report.markup import Html, exactly, shown, tag
+from dynsbm_cli.report.markup import Html, exactly, tag
 from dynsbm_cli.report.names import GroupNames
 from dynsbm_cli.report.times import TimeNames
 
@@ -21,7 +21,19 @@ _MEASURES = {
     "outside_share": "share of ties that cross groups",
     "switch_rate": "moves between groups",
 }
-_PARTS = {"form": "new ties", "persist": "lasting ties", "attach": "newcomers' ties"}
+_PARTS = {
+    "form": "new ties",
+    "persist": "lasting ties",
+    "attach": "newcomers' ties",
+    "between": "ties to other groups",
+}
+_MEANINGS = {
+    "edges": "the base rate",
+    "mutual": "returning a tie",
+    "gwesp": "having contacts in common",
+    "nodematch": "being alike",
+    "absdiff": "being far apart",
+}
 
 type Row = dict[str, Any]
 
@@ -68,12 +80,17 @@ def _subject(row: Row) -> tuple:
     return row["event"], row["block_from"], row["block_to"]
 
 
-def coefficient_chart(coefficients: pa.Table, names: GroupNames) -> Html | None:
+def coefficient_chart(
+    coefficients: pa.Table, pooled: pa.Table | None, names: GroupNames
+) -> Html | None:
     terms: dict[str, list[Row]] = {}
-    for row in coefficients.to_pylist():
+    overall = [row | {"label": None} for row in pooled.to_pylist()] if pooled else []
+    for row in (*overall, *coefficients.to_pylist()):
         if row["estimate"] is not None:
             part = _PARTS.get(row["part"], row["part"])
-            terms.setdefault(f"{part}: {exactly(row['term'])}", []).append(row)
+            meaning = _MEANINGS.get(row["term"].partition("(")[0])
+            title = f"{part}: {exactly(row['term'])}" + (f", {meaning}" if meaning else "")
+            terms.setdefault(title, []).append(row)
     drawn = []
     for term, rows in list(terms.items())[:_MOST_TERMS]:
         ends = _ends(rows[:_MOST_GROUPS], "estimate", "lower", "upper")
@@ -82,7 +99,7 @@ def coefficient_chart(coefficients: pa.Table, names: GroupNames) -> Html | None:
             (
                 "all groups" if row["label"] is None else exactly(names.plain(row["label"])),
                 _interval(axis, own, own[1] * own[2] > 0),
-                shown(round(float(own[0]), 2)),
+                f"{own[0]:.2f}",
             )
             for row, own in zip(rows, ends.T, strict=False)
         )
