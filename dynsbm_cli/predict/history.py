@@ -183,7 +183,7 @@ def _look_up(
         while own < own_end and theirs < end:  # a merge with no branch to mispredict
             mine, other = partner[own], partner[theirs]
             if is_hub and other < mine:
-                theirs = np.uint64(_seek(partner, int(theirs), int(end), mine))
+                theirs = np.uint64(_seek(partner, start[j], start[j + 1], mine))
                 continue
             if mine == other:
                 degree = start[mine + 1] - start[mine]
