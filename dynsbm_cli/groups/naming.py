@@ -16,6 +16,7 @@ from dynsbm_cli.network.network import Network
 _MOST_TRAITS = 2
 _LEAST_SHARE = 0.25  # of the members, for a value to stand in a name
 _FALSE_NAMES = 0.1  # a bound on how many names an unrelated attribute gives by chance
+_VAGUE = {"other", "others", "unknown", "none", "misc"}
 _FLAGS = {"yes", "no", "true", "false"}
 
 
@@ -85,6 +86,8 @@ def _telling_values(
     K, values = len(groups.label), values[groups.ranking]
     group = np.repeat(np.arange(K), np.diff(groups.ranking_start))
     known = np.isfinite(values) if values.dtype.kind == "f" else values != ""
+    if values.dtype.kind == "f" and (values[known] % 1).any():  # a measure, not a kind
+        return
     encoded = pa.array(values[known]).dictionary_encode()
     group, code, V = group[known], encoded.indices.to_numpy(), len(encoded.dictionary)
     if V < 2:
@@ -94,7 +97,8 @@ def _telling_values(
     evidence = _log_likelihood_ratio(both, size, holders, len(code))
     telling = (both >= _LEAST_SHARE * size) & (both * len(code) > size * holders)
     telling &= evidence > np.log(K * V / _FALSE_NAMES)
-    rows = np.flatnonzero(telling)
+    vague = [n for n, v in enumerate(encoded.dictionary.to_pylist()) if str(v).lower() in _VAGUE]
+    rows = np.flatnonzero(telling & ~np.isin(cells % V, vague))
     rows = rows[np.lexsort((-both[rows], cells[rows] // V))]
     for own in np.split(rows, np.flatnonzero(np.diff(cells[rows] // V)) + 1) if rows.size else ():
         own = own[:2]

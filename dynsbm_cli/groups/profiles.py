@@ -11,6 +11,7 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.presence import Memberships, memberships
 from dynsbm_cli.network.timeline import Timeline
 
+_ABSENCE = 0.1  # of its time in the log: a member silent for longer than this has left
 _BATCH = 1 << 20
 
 
@@ -53,6 +54,8 @@ def profile(
     periods = memberships(network, grouping)
     sizes = _sizes(periods, network.T, grouping.K)
     expected = expected_degrees(ends.by_group / np.maximum(sizes, 1), periods, network.N)
+    _prolong(periods, grouping, may_return(network, ends.first, ends.last))
+    sizes = _sizes(periods, network.T, grouping.K)
     del periods
     nodes = _nodes(grouping, ends, expected)
     return Profiles(nodes, _groups(network, grouping, ends, sizes), ends.moves)
@@ -76,6 +79,21 @@ def _nodes(grouping: Grouping, ends: TieEnds, expected: np.ndarray) -> NodeProfi
     theta = np.divide(degree, expected, out=expected, where=expected > 0)
     theta /= theta.mean() or 1
     return NodeProfiles(theta, _share(outside, degree), ends.first, ends.last)
+
+
+def may_return(network: Network, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Whether nodes first and last seen then still count as members. Silence comes in runs, such
+    as a holiday, so one who is missing from the last rates need not have left."""
+    silence = last_full_snapshot(network.timeline) - last
+    return (silence <= _ABSENCE * (last - first + 1)) & (last >= 0) & (network.present is None)
+
+
+def _prolong(periods: Memberships, grouping: Grouping, chosen: np.ndarray) -> None:
+    """Let the chosen nodes' last periods reach the end, if their labels do."""
+    last = np.append(periods.node[1:] != periods.node[:-1], True)
+    rows = np.flatnonzero(last & (periods.end < grouping.T) & chosen[periods.node])
+    kept = grouping.at(periods.node[rows], grouping.T - 1) == periods.label[rows]
+    periods.end[rows[kept]] = grouping.T
 
 
 def last_full_snapshot(timeline: Timeline) -> int:

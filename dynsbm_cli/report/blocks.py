@@ -22,7 +22,9 @@ def describe_fit(
     run = GroupedRun(Run({"input": {"nodes": network.N}}, tables).with_network(network))
     lines = describe_groups(run)
     if K is None and run.K == 1:
-        lines.append("No block structure was found: no division explains the ties better.")
+        lines.append(
+            "No block structure was found: no division into groups explains the ties better."
+        )
     elif K and (unused := K - run.K) > 0:
         lines.append(f"The ties leave {counted(unused, 'group')} empty; try a smaller --K or auto.")
     if len(fit.levels) > 1:

@@ -29,13 +29,11 @@ def describe_groups(run: GroupedRun) -> list[str]:
 
 
 def describe_certainty(probability: np.ndarray) -> str:
-    sure = np.count_nonzero(probability >= _SURE) / len(probability)
+    sure = int(np.count_nonzero(probability >= _SURE)) / len(probability)
     verdict = "clear" if sure >= 0.9 else "fairly clear" if sure >= 0.7 else "often unclear"
     share = np.floor(1000 * sure) / 1000  # never rounded up to 100%
-    return (
-        f"The groups are {verdict}: in {share:.1%} of cases, a member's group is at least "
-        f"{_SURE:.0%} sure."
-    )
+    cases = f"{'only ' if sure < 0.7 else ''}{share:.1%} of cases"
+    return f"The groups are {verdict}: in {cases}, a member's group is at least {_SURE:.0%} sure."
 
 
 def describe_size(run: GroupedRun, group: int) -> str:

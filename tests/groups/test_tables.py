@@ -14,7 +14,7 @@ from dynsbm_cli.network.network import Ties
 from dynsbm_cli.network.presence import stays
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.report.names import GroupNames
-from dynsbm_cli.tables.results.groups import group_tables
+from dynsbm_cli.tables.results.groups import group_state, group_tables
 from dynsbm_cli.tables.run import Run, batches_of
 
 
@@ -128,6 +128,15 @@ def test_a_groups_life_core_and_parent():
     assert group_tables(stars(fine), levels[1], levels=levels)["groups"]["parent"].null_count == 2
 
 
+def test_a_short_absence_at_the_end_is_no_departure():
+    spans = [(0, 1, 40), (0, 2, 38), (0, 3, 20), (4, 5, 38)]
+    network = network_of(*np.transpose([(a, b, t) for a, b, end in spans for t in range(end)]), 6)
+    groups = group_tables(network, grouping_of(np.tile([0, 0, 0, 0, 1, 1], (40, 1))))["groups"]
+    assert groups["members"].to_pylist() == [3, 2] and groups["ended"].null_count == 2
+    present = group_state(network)["members"]["present"].to_pylist()
+    assert present == [True, True, True, False, True, True]
+
+
 def names_of(grid, earlier=None, fitted=True, **attributes):
     network = replace(stars(grid), attributes=attributes)
     tables = group_tables(network, grouping_of(grid, fitted=fitted), earlier=earlier)
@@ -154,6 +163,8 @@ def test_groups_are_named_for_what_sets_them_apart():
     ]
     assert names_of(grid, floor=grid[0] + 1.0)[0] == "floor 1"
     assert names_of(grid, name=np.array([f"P{n}" for n in range(180)]))[1] == "P30's group"
+    useless = {"rate": grid[0] / 4, "kind": np.where(grid[0] == 0, "Other", "x")}
+    assert names_of(grid, **useless)[0] == "node 0's group"
     assert names_of(grid, fitted=False)[1] == "group 1"
 
 

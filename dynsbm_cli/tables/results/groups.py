@@ -6,13 +6,19 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.groups.naming import name_groups, personal_names
-from dynsbm_cli.groups.profiles import GroupProfiles, Profiles, last_full_snapshot, profile
+from dynsbm_cli.groups.profiles import (
+    GroupProfiles,
+    Profiles,
+    last_full_snapshot,
+    may_return,
+    profile,
+)
 from dynsbm_cli.groups.tie_ends import Moves, TieEnds, node_time_slices, strongest_ties
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.ids import take
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import node_columns
-from dynsbm_cli.network.presence import stays
+from dynsbm_cli.network.presence import spans_of, stays
 from dynsbm_cli.network.shards import Shard
 from dynsbm_cli.tables.run import Rows, Run
 from dynsbm_cli.tables.schema import AS_GIVEN, GROUPS, LABELS, MOVES, NODES, Schema
@@ -52,6 +58,8 @@ def group_state(network: Network, levels: Sequence[Grouping] = ()) -> dict[str, 
     node, _, end = stays(network)
     present = np.zeros(network.N, bool)
     present[node[end > last_full_snapshot(network.timeline)]] = True
+    spans = spans_of(network)
+    present[spans.node[may_return(network, spans.first, spans.last)]] = True
     names = personal_names(network)
     state = {"members": pa.table({"present": present} | ({} if names is None else {"name": names}))}
     if len(levels) > 1:
