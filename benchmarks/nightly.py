@@ -3,6 +3,7 @@
 import runpy
 import shutil
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -13,12 +14,12 @@ from common import command_line, dynsbm, print_table
 from dynsbm_cli import changes, fit_dpl, score, simulate
 
 
-def shape(name, seed, **settings):
+def shape(shared, name, seed, **settings):
     """The edges and the truth of one of the shared shapes."""
-    shapes = runpy.run_path(str(options.shared / "tools/planted_shapes.py"))
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    shapes["write"](shapes[name](np.random.default_rng(seed), **settings), folder)
-    return [pd.read_parquet(folder / f"{table}.parquet") for table in ("edges", "truth")]
+    shapes = runpy.run_path(str(shared / "tools/planted_shapes.py"))
+    with tempfile.TemporaryDirectory() as folder:
+        shapes["write"](shapes[name](np.random.default_rng(seed), **settings), Path(folder))
+        return [pd.read_parquet(f"{folder}/{table}.parquet") for table in ("edges", "truth")]
 
 
 def long_lifecycle(seed, snapshots=110, nodes=1500):
@@ -65,7 +66,10 @@ def soccer():
 def accuracy():
     logs = {
         "lifecycle": (lambda: long_lifecycle(options.seed), 100),
-        "passing": (lambda: shape("passing", options.seed, nodes=36_000, steps=110), 100),
+        "passing": (
+            lambda: shape(options.shared, "passing", options.seed, nodes=36_000, steps=110),
+            100,
+        ),
         "soccer": (soccer, 1000),
     }
     for name in options.logs.split(","):
@@ -82,25 +86,29 @@ def accuracy():
         yield name, len(nights), whole, *scores
 
 
+def prepare_night(name, shared, folder):
+    """Runs of 100 and of 1,000 snapshots, and the rows of the next."""
+    if name == "passing-long":
+        settings = {"nodes": 300_000, "groups": 5, "steps": 1001, "degree": 3, "mixing": 0.1}
+        edges = shape(shared, "passing", 0, **settings)[0]
+    else:
+        edges = simulate(nodes=2000, K=8, snapshots=1001).edges.to_pandas()
+    last = edges.time.max()
+    edges[edges.time == last].to_parquet(folder / "tonight.parquet")
+    for past in (100, 1000):
+        fit_dpl(edges[edges.time.between(last - past, last - 1)], window=1, out=folder / str(past))
+
+
 def cost():
-    logs = {
-        "2,000 nodes": lambda: simulate(nodes=2000, K=8, snapshots=1001).edges.to_pandas(),
-        "passing-long": lambda: shape(
-            "passing", 0, nodes=300_000, groups=5, steps=1001, degree=3, mixing=0.1
-        )[0],
-    }
-    for name, make in logs.items():
-        edges, costs = make(), []
-        last = edges.time.max()
-        edges[edges.time == last].to_parquet(tonight := scratch / "tonight.parquet")
-        for past in (100, 1000):
-            fit_dpl(
-                edges[edges.time.between(last - past, last - 1)], window=1, out=scratch / "past"
-            )
+    for name in ("2,000 nodes", "passing-long"):
+        with ProcessPoolExecutor(1) as apart:  # a child's peak memory counts its parent's
+            apart.submit(prepare_night, name, options.shared, scratch).result()
+        costs, tonight = [], scratch / "tonight.parquet"
+        for past in ("100", "1000"):
             tries = []
             for _ in range(4):
                 shutil.rmtree(scratch / "run", ignore_errors=True)
-                shutil.copytree(scratch / "past", scratch / "run")
+                shutil.copytree(scratch / past, scratch / "run")
                 tries.append(dynsbm("fit-dpl", tonight, "--resume", scratch / "run")[:3])
             costs.append(np.min(tries, axis=0))
         yield name, *(f"{a:.3g} → {b:.3g} ({b / a:.2f}×)" for a, b in zip(*costs, strict=True))
