@@ -54,36 +54,28 @@ def long_lifecycle(seed, snapshots=110, nodes=1500):
 
 
 def soccer():
-    tables = [
-        pd.read_parquet(options.shared / f"data/soccer/{name}.parquet")
-        for name in ("edges", "truth")
-    ]
-    times = tables[0].time
-    tables[0]["time"] = pd.to_datetime(times).dt.year if times.dtype.kind not in "iu" else times
-    return tables
+    folder = options.shared / "data/soccer"
+    return [pd.read_parquet(folder / f"{name}.parquet") for name in ("edges", "truth")]
 
 
 def accuracy():
+    """The last 100 snapshots, or all but the first, arrive one a night."""
     logs = {
-        "lifecycle": (lambda: long_lifecycle(options.seed), 100),
-        "passing": (
-            lambda: shape(options.shared, "passing", options.seed, nodes=36_000, steps=110),
-            100,
-        ),
-        "soccer": (soccer, 1000),
+        "lifecycle": lambda: long_lifecycle(options.seed),
+        "passing": lambda: shape(options.shared, "passing", options.seed, nodes=36_000, steps=110),
+        "soccer": soccer,
     }
     for name in options.logs.split(","):
-        (edges, truth), most = logs[name][0](), logs[name][1]
-        nights = np.unique(edges.time)[1:][-most:]
-        run, whole = fit_dpl(edges[edges.time < nights[0]], window=1), 0
-        for time in nights:
-            run = fit_dpl(edges[edges.time == time], resume=run)
+        edges, truth = logs[name]()
+        window, snapshot = ("1y", edges.time.dt.year) if name == "soccer" else (1, edges.time)
+        nights = np.unique(snapshot)[1:][-100:]
+        run, whole = fit_dpl(edges[snapshot < nights[0]], window=window), 0
+        for night in nights:
+            run = fit_dpl(edges[snapshot == night], resume=run)
             whole += run.info["resumed"]["refitted_from"] == run.info["input"]["first"]
-        fits = run, fit_dpl(edges, window=1)
-        scores = [
-            f"{score(it, truth=truth).info['global_nmi']:.3f} ({it.info['K']})" for it in fits
-        ]
-        yield name, len(nights), whole, *scores
+        fits = run, fit_dpl(edges, window=window)
+        nmis = [score(it, truth=truth).info["global_nmi"] for it in fits]
+        yield name, len(nights), whole, *map("{:.3f} ({.info[K]})".format, nmis, fits, strict=True)
 
 
 def prepare_night(name, shared, folder):

@@ -1,6 +1,9 @@
 """Runs as format 1 wrote them. Every later version must open them whole; never regenerate them."""
 
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -47,3 +50,14 @@ def test_a_model_still_predicts_and_labels(dynsbm, kind):
     )
     truth = RUNS / "simulate/truth.parquet"
     assert dynsbm.json("score", RUNS / kind, "--truth", truth)["global_nmi"] > 0.9
+
+
+def test_the_first_tutorial_runs_unchanged(tmp_path):
+    (tmp_path / "sample_data").symlink_to(RUNS.parents[1] / "sample_data")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    script = ["sh", "-e", RUNS / "tutorial.sh"]
+    subprocess.run(script, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    assert (tmp_path / "labels.csv").read_text().startswith("node,time,label,probability")
+    effects = load_run(tmp_path / "event").effects
+    assert pc.any(effects["significant"]).as_py()
+    assert (tmp_path / "event.html").exists()
