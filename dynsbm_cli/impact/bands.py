@@ -14,6 +14,7 @@ from scipy.special import stdtr, stdtrit
 from dynsbm_cli.blocks.paths.kalman import VAGUE, filter_paths, smooth_paths
 from dynsbm_cli.blocks.paths.pairs import FEW_GROUPS
 from dynsbm_cli.blocks.structural.design import design_for
+from dynsbm_cli.blocks.structural.holidays import without_holidays
 from dynsbm_cli.blocks.structural.model import Structure, fit_structure
 from dynsbm_cli.blocks.structural.regression import Regression
 from dynsbm_cli.blocks.structural.series import PairSeries
@@ -69,9 +70,10 @@ def _fit_batch(
     period = np.flatnonzero(~calendar.empty)[rates.counts.snapshot[cells]]
     rng = generator(question.seed, "resample", int(batch[0]))
 
+    if question.events:
+        series, _ = without_holidays(series, calendar, plan.events[0].before)
     design = design_for(series, calendar, calendar.usable, plan.breaks, question.shift)
-    doubted = plan.events[0].before if question.events else None
-    model = fit_structure(linearise(series, design, doubted))
+    model = fit_structure(linearise(series, design))
     paths = [_paths(model, plan, rng)[:kept, column, period]]
     for event in plan.events:
         path = _paths(counterfactual_model(series, calendar, event), plan, rng)[

@@ -145,7 +145,7 @@ def _test_mix(pairs: PairSeries, busy: np.ndarray, event: Event, alpha: float) -
     others = 1 - (pairs.counts.totals[pair] / pairs.counts.totals.sum())[:, None]
     shift = others * np.log((predictive.observed + 0.5) / (predictive.expected + 0.5))
     usual = np.exp((np.median(shift, axis=0) / np.maximum(others, 0.01)).clip(-10, 10))
-    apart = pair[(predictive.p_value(usual) < alpha * event.shares / len(pair)).any(1)]
+    apart = pair[(predictive.p_value(usual) < alpha * event.shares(0.9) / len(pair)).any(1)]
     # Pairs with a slight part of the ties bend nobody's control.
     return (
         test(apart)

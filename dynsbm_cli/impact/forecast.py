@@ -6,22 +6,24 @@ from scipy.special import digamma
 from dynsbm_cli.blocks.paths.kalman import FADING
 from dynsbm_cli.blocks.structural.calendar import Calendar
 from dynsbm_cli.blocks.structural.design import design_for
+from dynsbm_cli.blocks.structural.holidays import without_holidays
 from dynsbm_cli.blocks.structural.model import Structure, fit_structure
 from dynsbm_cli.blocks.structural.series import Series, ratio
-from dynsbm_cli.blocks.structural.working import Working, linearise
+from dynsbm_cli.blocks.structural.working import linearise
 from dynsbm_cli.impact.plan import Event
 from dynsbm_cli.impact.predictive import Predictive
 
 
 def counterfactual_model(series: Series, calendar: Calendar, event: Event) -> Structure:
     design = design_for(series, calendar, event.before, event.breaks, "level")
-    return fit_structure(linearise(series, design, doubted=event.before))
+    return fit_structure(linearise(series, design))
 
 
 def forecast(
     series: Series, calendar: Calendar, event: Event, ceiling: float = np.inf
 ) -> Predictive:
     """No rate is forecast above `ceiling`."""
+    series, holidays = without_holidays(series, calendar, event.before)
     model = counterfactual_model(series, calendar, event)
     working, design, chances = model.working, model.working.design, model.chances
     last = np.flatnonzero(event.before)[-1]
@@ -80,7 +82,7 @@ def forecast(
         past=(series.counts @ event.before)[:, None] * np.ones(len(spans)),
         variance=variance
         + working.lasting
-        + _holidays(working) * (weights**2).sum(2) * (np.arange(len(spans)) > 0),
+        + holidays * (weights**2).sum(2) * (np.arange(len(spans)) > 0),
         noise=noise,
         counting=noise / np.maximum(working.dispersion, 1),
         freedom=freedom,
@@ -100,10 +102,3 @@ def _slow_noise(loadings: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, n
         variance += (1 - fading[t] ** 2) * carried**2
         carried *= fading[t]
     return carried, variance
-
-
-def _holidays(working: Working) -> np.ndarray:
-    """The variance of a period that past outliers add. A short span must stand out from them."""
-    outliers = working.design.seen & (working.series.exposure > 0) & ~working.seen
-    errors = np.log((working.series.counts + 1) / (working.expected + 1)).clip(-1, 1) * outliers
-    return ratio((errors**2).sum(1), working.seen.sum(1))[:, None]

@@ -12,7 +12,6 @@ from dynsbm_cli.runtime.errors import InputError
 
 type Held = Literal["before", "after", "current"]
 
-_WHOLE_SHARE = 0.9  # of a series' error rate; its other spans share the rest
 _GROWTH = 1.3  # from the length of one passing span to the next
 
 
@@ -41,13 +40,10 @@ class Event:
     def after(self) -> np.ndarray:
         return self.spans[0]
 
-    @property
-    def shares(self) -> np.ndarray:
-        """Each span's part of a series' error rate."""
+    def shares(self, whole: float) -> np.ndarray:
+        """Each span's part of a test's error rate, if the whole time has this much."""
         parts = len(self.spans) - 1
-        return (
-            np.array([_WHOLE_SHARE, *[(1 - _WHOLE_SHARE) / parts] * parts]) if parts else np.ones(1)
-        )
+        return np.array([whole, *[(1 - whole) / parts] * parts]) if parts else np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)

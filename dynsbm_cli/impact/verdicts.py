@@ -23,6 +23,9 @@ SHARES = {
 }
 MEASURES = tuple(SHARES)
 
+# The part of a test's share that goes to the whole time, if not half. Totals show passing effects.
+_WHOLE_SHARES = {MIX: 0.9, RATE: 0.7}
+_FEWEST_MIXES = 15  # with fewer pairs there is little rest, and `mix` gets less
 _NAMED_SHARE = 0.8  # for the pairs that were named in advance
 _WHOLE_PREFERRED = 1.25  # a part of the time is reported only if it fits this much better
 
@@ -60,9 +63,8 @@ def judge(
 
     weights = _weights(measure[tested], np.isin(pair[tested], named))
     p_values = spans.p_value()
-    shares = np.tile(event.shares, (len(tested), 1))
-    if len(event.spans) > 1:  # moves mostly come as one wave
-        shares[measure[tested] == MEASURES.index(SWITCH_RATE), :2] = event.shares[:2].mean()
+    shares = np.array([event.shares(_WHOLE_SHARES.get(name, 0.5)) for name in MEASURES])
+    shares = shares[measure[tested]]
     adjusted = np.minimum(events * holm(p_values / shares, weights), 1)
     span = _best_span(spans, adjusted <= alpha)
     chosen = np.arange(len(tested)), span
@@ -111,11 +113,11 @@ def holm(p_values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _weights(measure: np.ndarray, named: np.ndarray) -> np.ndarray:
     """Each test's part of the error rate."""
-    weights = np.empty(len(measure))
-    for chosen, share in ((named, _NAMED_SHARE), (~named, 1 - _NAMED_SHARE)):
-        own = measure[chosen]
-        parts = np.array(list(SHARES.values()))[own] / np.bincount(own)[own]
-        weights[chosen] = share * parts / parts.sum()
+    tests = np.bincount(measure[~named], minlength=len(MEASURES)).clip(1)
+    tests[MEASURES.index(MIX)] = max(tests[MEASURES.index(MIX)], _FEWEST_MIXES)
+    weights = (np.array(list(SHARES.values())) / tests)[measure] * ~named
+    weights = ratio(weights, weights.sum()) * (1 - _NAMED_SHARE)
+    weights[named] = _NAMED_SHARE / max(named.sum(), 1)
     return weights / weights.sum()
 
 

@@ -55,7 +55,8 @@ def stays(network: Network) -> Stays:
     """The roster's periods if there is one, or else each node's first tie to its last.
 
     A node that is often silent may well be there before its first tie and after its last, so its
-    stay reaches the log's end unless so long a silence is implausible for it.
+    stay reaches the log's end unless so long a silence is implausible for it, or less likely
+    than leaving is in this network.
     """
     if network.present is not None:
         edges = np.diff(network.present.T.astype(np.int8), prepend=0, append=0)
@@ -63,8 +64,11 @@ def stays(network: Network) -> Stays:
         return Stays(node, first, end)
     node, first, last, seen = spans_of(network)
     # The first and last are active by definition; the rule of succession covers the rest.
-    silent = np.log1p(-np.maximum(seen - 1, 1) / np.maximum(last - first + 1, 2))
-    longest = np.log(_IMPLAUSIBLE) / silent
+    silent = 1 - np.maximum(seen - 1, 1) / np.maximum(last - first + 1, 2)
+    gone = silent ** (network.T - 1 - last) < _IMPLAUSIBLE
+    leaving = gone.sum() / max((last - first + 1).sum(), 1)  # the chance, in each snapshot
+    unseen = np.maximum((1 - leaving) * silent, 1e-9)
+    longest = np.log(np.maximum(leaving / (1 - unseen), _IMPLAUSIBLE)) / np.log(unseen)
     first = np.where(first <= longest, 0, first)
     return Stays(node, first, np.where(network.T - 1 - last <= longest, network.T, last + 1))
 

@@ -88,6 +88,15 @@ def test_those_not_yet_hired_or_long_gone_do_not_count():
     assert tables["blocks"].p.to_numpy() == pytest.approx(0.4, abs=0.03)
 
 
+def test_passing_members_do_not_pile_up_at_the_ends():
+    node = np.arange(0, 4000, 2).repeat(3)
+    t = node // 80 + np.tile([0, 1, 2], 2000) - 2
+    network = network_of(
+        Ties(*(column[(t >= 0) & (t < 48)] for column in (node, node + 1, t))), 4000, 48
+    )
+    assert set(tables_of(network, np.zeros((48, 4000), int), 1)["sizes"].nodes) == {240}
+
+
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_run_gives_its_counts_back(directed):
     rng = np.random.default_rng(0)

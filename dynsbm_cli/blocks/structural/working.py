@@ -4,18 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from dynsbm_cli.blocks.paths.kalman import FADING, VAGUE, Variances
 from dynsbm_cli.blocks.structural.design import Design
 from dynsbm_cli.blocks.structural.regression import regress
 from dynsbm_cli.blocks.structural.series import Series, ratio
 
-_ROUNDS = 4
+_ROUNDS = 3
 _PILOT_WALK = 0.05  # as a share of the noise: loose enough to follow a path, but not its noise
 _SOFTENING = 2.0  # counts well below this enter linearly, and those above by their logarithm
-_OUTLYING = 4.0  # standard deviations from the running median
-_MEDIAN_OF = 7  # periods, so a holiday may last three
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +25,7 @@ class Working:
     values: np.ndarray  # log rates, less `centre`
     centre: np.ndarray
     expected: np.ndarray  # the counts of a rough fit
-    seen: np.ndarray  # with a count, and no outlier
+    seen: np.ndarray
     typical: np.ndarray  # the mean count
     dispersion: np.ndarray  # the variance of counts over Poisson's
 
@@ -41,7 +38,7 @@ class Working:
     def lasting(self) -> np.ndarray:
         """A variance for any shift of the log rate. Counts that vary less than Poisson's are of
         ties that last, and one or two of those may end at any time."""
-        return (2 * np.maximum(1 - self.dispersion, 0) / (self.typical + 1)) ** 2
+        return (2 * np.maximum(1 - self.dispersion, 0) ** 2 / (self.typical + 1)) ** 2
 
     @cached_property
     def heavy_tails(self) -> float:
@@ -76,13 +73,7 @@ class Working:
         return columns
 
 
-def linearise(
-    series: Series,
-    design: Design,
-    doubted: np.ndarray | None = None,
-    breaks: np.ndarray | None = None,
-) -> Working:
-    """Outliers among the periods `doubted`, such as holidays, are left out."""
+def linearise(series: Series, design: Design, breaks: np.ndarray | None = None) -> Working:
     fitted = series.during(design.seen)
     counts, exposure = fitted.counts, fitted.exposure
     seen = exposure > 0
@@ -111,29 +102,4 @@ def linearise(
             break
         pilot = regress(working.columns, working.variances(0.0, _PILOT_WALK))
         path = pilot.path()[0].clip(-20, 20)
-        if doubted is not None and remaining <= _ROUNDS // 2:
-            plain = values - pilot.coefficients @ design.columns.T
-            level = path - pilot.coefficients @ design.columns.T
-            seen = (exposure > 0) & ~(
-                doubted & _outlying(working, np.where(exposure > 0, plain, level), doubted)
-            )
     return working
-
-
-def _outlying(working: Working, values: np.ndarray, doubted: np.ndarray) -> np.ndarray:
-    """Far from a running median, which follows a lasting shift. The last value may begin one."""
-    periods = np.flatnonzero(doubted & working.design.seen)
-    outlying = np.zeros(values.shape, bool)
-    if len(periods) <= _MEDIAN_OF:
-        return outlying
-    values, half = values[:, periods], _MEDIAN_OF // 2
-    padded = np.pad(np.pad(values, ((0, 0), (half, 0)), "reflect"), ((0, 0), (0, half)), "edge")
-    median = np.sort(sliding_window_view(padded, _MEDIAN_OF, axis=1))[..., half]
-    sd = np.sqrt(working.noise(working.expected)[:, periods])
-    distance = np.abs(values - median) / sd
-    # Four in five normal values lie within 1.28 sd, and a median's residuals are a little smaller.
-    spread = np.maximum(
-        np.quantile(distance, 0.8, axis=1, keepdims=True) / 1.2, working.dispersion**-0.5
-    )
-    outlying[:, periods] = distance > _OUTLYING * spread
-    return outlying

@@ -38,11 +38,10 @@ class PairRows:
         if not counts.directed:
             turned = np.flatnonzero(a != b)
             row, a, b = np.append(turned, row), np.append(b[turned], a), np.append(a[turned], b)
-            # Short integers sort by radix, and a stable sort leaves `b` in order.
-            order = np.lexsort(
-                [key.astype(np.min_scalar_type(key.max(initial=0))) for key in (a, snapshot[row])]
-            )
-            row, a, b = row[order], a[order], b[order]
+        # Short integers sort by radix, and a stable sort leaves `b` in order.
+        keys = [key.astype(np.min_scalar_type(key.max(initial=0))) for key in (a, snapshot[row])]
+        order = np.lexsort(keys)
+        row, a, b = row[order], a[order], b[order]
         self.position, self.snapshot, self.block_from, self.block_to = row, snapshot[row], a, b
         self.possible = possible[row]
         senders = counts.members.sizes.take(self.snapshot * np.int64(counts.K) + a)
