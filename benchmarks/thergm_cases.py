@@ -13,19 +13,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dynsbm_cli import thergm
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
-from dynsbm_cli.tables.options import ReadOptions
-from dynsbm_cli.tables.reading.edges import read_network
 
 SCENARIOS = [(pace, contrast) for contrast in ("easy", "hard") for pace in ("slow", "quick")]
 
 
-def statnet_panel(folder):
+def fit_statnet_panel(folder, **options):
+    """Our estimates and standard errors."""
     directed = json.loads((folder / "panel.json").read_text())["directed"]
-    options = ReadOptions(directed=directed, nodes=folder / "nodes.csv")
-    return read_network([folder / "edges.csv"], options)[0]
+    run = thergm(
+        folder / "edges.csv", K=1, directed=directed, nodes=folder / "nodes.csv", **options
+    )
+    return (run.coefficients[name].to_numpy() for name in ("estimate", "std_error"))
 
 
 def statnet_fit(path):
@@ -40,15 +42,20 @@ def _planter(shared):
     return runpy.run_path(str(shared / "tools" / "planted_thergm.py"))["write"]
 
 
-def planted(shared, pace, contrast, seed, size=100, gwesp=0.4):
-    """The network, its true grouping and its true parameters."""
+def planted_tables(shared, pace, contrast, seed, size=100, gwesp=0.4):
+    """The ties, the true labels and the true parameters."""
     settings = {"size": size, "blocks": 3, "steps": 5, "seed": seed, "gwesp": gwesp}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _planter(shared)(argparse.Namespace(out=folder, pace=pace, contrast=contrast, **settings))
-        edges = pq.read_table(folder / "edges.parquet")
-        labels = pq.read_table(folder / "truth.parquet")["label"].to_numpy().reshape(5, -1)
-        truth = json.loads((folder / "truth.json").read_text())
+        edges, labels = (pq.read_table(folder / f"{own}.parquet") for own in ("edges", "truth"))
+        return edges, labels, json.loads((folder / "truth.json").read_text())
+
+
+def planted(*arguments, **settings):
+    """The same as a network and a grouping."""
+    edges, labels, truth = planted_tables(*arguments, **settings)
+    labels = labels["label"].to_numpy().reshape(5, -1)
     source, target, time = (column.to_numpy() for column in edges.columns)
     network = network_of(Ties(source, target, time - 1), labels.shape[1], 5)
     return network, grouping_of(labels), truth

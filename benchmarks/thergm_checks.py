@@ -1,50 +1,48 @@
 """On planted panels: coverage of 95% intervals, goodness of fit, and held-out link prediction."""
 
-from dataclasses import replace
-
 import numpy as np
+import pyarrow as pa
 from common import command_line, print_table
-from thergm_cases import SCENARIOS, grouping_of, planted
+from thergm_cases import SCENARIOS, planted_tables
 
-from dynsbm_cli.report.thergm_summary import misfits
-from dynsbm_cli.thergm.ergm.specification import choose_formulas
-from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
-from dynsbm_cli.thergm.gof import goodness_of_fit
-from dynsbm_cli.thergm.holdout import held_out_auc
+from dynsbm_cli import thergm
 
-OPTIONS = ThergmOptions(choose_formulas(), K=3)
 SCRAMBLED = (0, 0.05, 0.1, 0.2, 0.4)
 
 
-def covered(network, options, grouping, truth):
+def covered(edges, truth, **options):
     """Clusters × coefficients; a missing interval is a miss."""
-    true = [*truth["form"].values(), *truth["persist"].values()]
-    return [
-        (abs(fit.values[:3] - true) < 1.96 * fit.interval_errors[:3]) & fit.ok[:3]
-        for fit in fit_thergm(network, options, grouping).estimates
-    ]
+    true, table = (
+        [*truth["form"].values(), *truth["persist"].values()],
+        thergm(edges, **options).coefficients,
+    )
+    lower, upper = (table[end].to_numpy().reshape(3, -1)[:, :3] for end in ("lower", "upper"))
+    return (lower < true) & (true < upper)
 
 
 def coverage(shared, seeds):
-    panels = [planted(shared, *scenario, seed) for scenario in SCENARIOS for seed in seeds]
-    for labels, method in (("true", "cmle"), ("estimated", "cmle"), ("true", "cmple")):
-        options = replace(OPTIONS, estimate=method)
+    panels = [planted_tables(shared, *scenario, seed) for scenario in SCENARIOS for seed in seeds]
+    for given, method in (("true", "cmle"), ("estimated", "cmle"), ("true", "cmple")):
         hits = np.concatenate(
             [
-                covered(network, options, grouping if labels == "true" else None, truth)
-                for network, grouping, truth in panels[:: 1 if method == "cmle" else 3]
+                covered(
+                    edges,
+                    truth,
+                    estimate=method,
+                    **{"labels": labels} if given == "true" else {"K": 3},
+                )
+                for edges, labels, truth in panels[:: 1 if method == "cmle" else 3]
             ]
         )
-        yield labels, method.upper(), len(hits), *(f"{share:.1%}" for share in hits.mean(0))
+        yield given, method.upper(), len(hits), *(f"{share:.1%}" for share in hits.mean(0))
 
 
 def checks(shared, scenario, seeds):
     distances, aucs = [], []
     for seed in seeds:
-        network = planted(shared, *scenario, seed)[0]
-        found = misfits(goodness_of_fit(network, OPTIONS, fit_thergm(network, OPTIONS)))
-        distances.append([list(by_model.values()) for by_model in found.values()])
-        aucs.append(list(held_out_auc(network, OPTIONS).values()))
+        info = thergm(planted_tables(shared, *scenario, seed)[0], K=3, gof=True).info
+        distances.append([list(by_model.values()) for by_model in info["gof"].values()])
+        aucs.append(list(info["auc"].values()))
     wins = sum(own < other for (own, other), *_ in distances)
     pairs = (f"{own:.3f} / {other:.3f}" for own, other in np.mean(distances, 0))
     return " ".join(scenario), *pairs, f"{wins} of {len(seeds)}", *np.mean(aucs, 0).round(3)
@@ -54,12 +52,15 @@ def scrambled(shared, scenario, seeds):
     """The AUC when a share of the nodes is put in a wrong cluster throughout."""
     aucs = np.zeros(len(SCRAMBLED))
     for seed in seeds:
-        network, truth, _ = planted(shared, *scenario, seed)
-        rng = np.random.default_rng(seed)
-        rank, shift = rng.permutation(network.N) / network.N, rng.integers(1, truth.K, network.N)
+        edges, labels, _ = planted_tables(shared, *scenario, seed)
+        rng, node = np.random.default_rng(seed), labels["node"].to_numpy()
+        N = node.max() + 1
+        rank, shift = rng.permutation(N)[node] / N, rng.integers(1, 3, N)[node]
         for place, share in enumerate(SCRAMBLED):
-            wrong = grouping_of((truth.labels + shift * (rank < share)) % truth.K)
-            aucs[place] += held_out_auc(network, OPTIONS, wrong)["thergm"] / len(seeds)
+            wrong = pa.array((labels["label"].to_numpy() + shift * (rank < share)) % 3)
+            wrong = labels.drop_columns("label").append_column("label", wrong)
+            run = thergm(edges, labels=wrong, gof=True, working_model="blocks")
+            aucs[place] += run.info["auc"]["thergm"] / len(seeds)
     return " ".join(scenario), *aucs.round(3)
 
 

@@ -1,24 +1,28 @@
-"""Whole-process times of `thergm`: beside ergmx on statnet's sim500, and on planted panels.
+"""Whole-process times of `thergm`: beside ergmx at 500 and 5,000 nodes, and on planted panels.
 
 Needs the `bench` extra. The Monte Carlo error is the spread of the estimates over seeds, as a
 share of their standard errors.
 """
 
 import json
+import math
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 from common import command_line, dynsbm, print_table, python
-from thergm_cases import statnet_fit
+from pyarrow import csv
 
 ERGMX = """
 import csv, json, sys
 import ergmx, igraph
 rows = [list(map(int, row)) for row in list(csv.reader(open(sys.argv[1])))[1:]]
-waves = [igraph.Graph(500, [(i - 1, j - 1) for i, j, t in rows if t == w]) for w in range(1, 6)]
-fit = ergmx.tergm(waves, sys.argv[2], seed=int(sys.argv[3]), eval_loglik=False)
+n = max(max(row[:2]) for row in rows) + 1 - (first := min(min(row[:2]) for row in rows))
+ties = ([(i - first, j - first) for i, j, t in rows if t == wave] for wave in range(1, 6))
+waves = [igraph.Graph(n, own) for own in ties]
+formula = "Form(~edges+gwesp(0.5,fixed=TRUE))+Persist(~edges)"
+fit = ergmx.tergm(waves, formula, seed=int(sys.argv[2]), eval_loglik=sys.argv[3] == "True")
 print(json.dumps(list(fit.coef.values())))
 """
 
@@ -27,18 +31,27 @@ def thergm(edges, out, *options):
     return dynsbm("thergm", edges, "-o", out, *options)[:3]
 
 
-def beside_ergmx(folder, out, seeds):
-    answer, runs = statnet_fit(folder / "gwesp_cmle_precise.json"), {"dynsbm": [], "ergmx": []}
+def beside_ergmx(edges, out, seeds):
+    runs = {"dynsbm": [], "ergmx": [], "ergmx, no likelihood": []}
     for seed in range(seeds + 1):  # the first round warms the caches
-        costs = thergm(folder / "edges.csv", out, "--K", 1, "--seed", seed)
-        estimates = pq.read_table(out / "coefficients.parquet")["estimate"].to_pylist()
-        runs["dynsbm"].append([*costs, *estimates])
-        *costs, output = python("-c", ERGMX, folder / "edges.csv", answer["formula"], seed)
-        runs["ergmx"].append([*costs, *json.loads(output)])
+        costs, table = thergm(edges, out, "--K", 1, "--seed", seed), out / "coefficients.parquet"
+        runs["dynsbm"].append([*costs, *pq.read_table(table)["estimate"].to_pylist()])
+        for name in list(runs)[1:] if seed else ():
+            *costs, output = python("-c", ERGMX, edges, seed, name == "ergmx")
+            runs[name].append([*costs, *json.loads(output)])
+    errors = pq.read_table(table)["std_error"].to_numpy()
     for name, rows in runs.items():
-        costs, estimates = np.hsplit(np.array(rows[1:]), [3])
-        errors = ", ".join(f"{e:.1%}" for e in estimates.std(0, ddof=1) / answer["se"])
-        yield name, *_shown(np.median(costs, 0)), errors
+        costs, estimates = np.hsplit(np.array(rows[-seeds:]), [3])
+        shares = ", ".join(f"{e:.1%}" for e in estimates.std(0, ddof=1) / errors)
+        yield name, *_shown(np.median(costs, 0)), shares
+
+
+def tenfold(folder):
+    """A panel like sim500, with 5,000 nodes of the same mean degree."""
+    model = "--form", "edges + gwesp(0.5)", f"--coefficients=-8.45,0.5,{math.log(9)}"
+    dynsbm("simulate", "--nodes", 5000, "--K", 1, "--degree", 10.7, *model, "-o", folder)
+    csv.write_csv(pq.read_table(folder / "edges.parquet"), path := folder.with_suffix(".csv"))
+    return path
 
 
 def both_stages(shared, folder, K):
@@ -53,10 +66,18 @@ def _shown(costs):
 
 
 if __name__ == "__main__":
-    given, costs = command_line(__doc__, seeds=12, most_clusters=100), ["wall s", "CPU s", "MB"]
+    given, costs = (
+        command_line(__doc__, seeds=12, large_seeds=4, most_clusters=100),
+        ["wall s", "CPU s", "MB"],
+    )
     with tempfile.TemporaryDirectory() as name:
-        rows = beside_ergmx(given.shared / "data/tergm/sim500", Path(name, "run"), given.seeds)
-        print_table(["sim500", *costs, "Monte Carlo error"], rows)
+        for title, edges, seeds in (
+            ("sim500", given.shared / "data/tergm/sim500/edges.csv", given.seeds),
+            ("5,000 nodes", tenfold(Path(name, "large")), given.large_seeds),
+        ):
+            if seeds:
+                rows = beside_ergmx(edges, Path(name, "run"), seeds)
+                print_table([title, *costs, "Monte Carlo error"], rows)
         sizes = [K for K in (3, 10, 100) if given.most_clusters >= K]
         if sizes:
             rows = (both_stages(given.shared, Path(name, str(K)), K) for K in sizes)

@@ -2,25 +2,21 @@
 
 import numpy as np
 from common import command_line, print_table
-from thergm_cases import statnet_fit, statnet_panel
-
-from dynsbm_cli.thergm.fit import ThergmOptions, fit_thergm
+from thergm_cases import fit_statnet_panel, statnet_fit
 
 
-def gaps(network, answer, method, seed):
+def gaps(folder, answer, method, seed):
     """The largest gaps: of estimates, the same in standard errors, and of errors as a share."""
-    options = ThergmOptions(answer["formulas"], 1, estimate=method, seed=seed)
-    fit, count = fit_thergm(network, options).estimates[0], len(answer["coef"])
-    assert fit.ok[:count].all()
-    gap, ratio = abs(fit.values[:count] - answer["coef"]), fit.std_errors[:count] / answer["se"]
+    values, errors = fit_statnet_panel(folder, **answer["formulas"], estimate=method, seed=seed)
+    gap, ratio = abs(values - answer["coef"]), errors / answer["se"]
     return gap.max(), (gap / answer["se"]).max(), abs(ratio - 1).max()
 
 
 def row(path, seeds):
-    network, case = statnet_panel(path.parent), path.name.removesuffix("_cmple.json")
-    pseudo = gaps(network, statnet_fit(path), "cmple", 0)
+    folder, case = path.parent, path.name.removesuffix("_cmple.json")
+    pseudo = gaps(folder, statnet_fit(path), "cmple", 0)
     precise = statnet_fit(max(path.parent.glob(f"{case}_cmle_*.json")))
-    worst = np.max([gaps(network, precise, "cmle", seed) for seed in seeds], axis=0)
+    worst = np.max([gaps(folder, precise, "cmle", seed) for seed in seeds], axis=0)
     return path.parent.name, case, f"{pseudo[0]:.0e}", f"{worst[1]:.2f}", f"{worst[2]:.1%}"
 
 

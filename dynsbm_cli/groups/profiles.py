@@ -85,7 +85,7 @@ def may_return(network: Network, first: np.ndarray, last: np.ndarray) -> np.ndar
     """Whether nodes first and last seen then still count as members. Silence comes in runs, such
     as a holiday, so one who is missing from the last rates need not have left."""
     silence = last_full_snapshot(network.timeline) - last
-    return (silence <= _ABSENCE * (last - first + 1)) & (last >= 0) & (network.present is None)
+    return (silence <= _ABSENCE * (last - first + 1)) & (last >= 0) & (network.roster is None)
 
 
 def _prolong(periods: Memberships, grouping: Grouping, chosen: np.ndarray) -> None:

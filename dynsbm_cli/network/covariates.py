@@ -18,6 +18,33 @@ def periods(timeline: Timeline, ticks: np.ndarray) -> np.ndarray:
     return np.clip(timeline.grid.index(ticks) - first + 1, -_FAR, _FAR)
 
 
+class Stays(NamedTuple):
+    """Periods in which a node is present, sorted by node and time."""
+
+    node: np.ndarray
+    first: np.ndarray  # snapshot
+    end: np.ndarray  # the snapshot after the last
+
+    @classmethod
+    def covering(cls, node: np.ndarray, first: np.ndarray, end: np.ndarray) -> Stays:
+        """The union of such periods, which may be in any order."""
+        order = np.lexsort((first, node))
+        node, first = node[order].astype(np.int64), first[order]
+        reach = np.maximum.accumulate((node << 32) + end[order])
+        begins = (node << 32) + first > np.append(-1, reach)[:-1]
+        return cls(node[begins], first[begins], reach[np.roll(begins, -1)] & 0xFFFFFFFF)
+
+    @classmethod
+    def of_grid(cls, present: np.ndarray) -> Stays:
+        """From T × N flags, as simulations draw them."""
+        time, node = np.nonzero(present)
+        return cls.covering(node, time, time + 1)
+
+    def at(self, snapshot: int) -> np.ndarray:
+        """The rising nodes that are present."""
+        return self.node[(self.first <= snapshot) & (snapshot < self.end)]
+
+
 class Changes(NamedTuple):
     """The values that an attribute takes after each node's first, sorted by node and period."""
 

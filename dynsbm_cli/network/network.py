@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.network.covariates import Changes
+from dynsbm_cli.network.covariates import Changes, Stays
 from dynsbm_cli.network.scratch import Kept
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
@@ -45,7 +45,7 @@ class Network:
     directed: bool = False
     weight_cap: float | None = None  # models count no tie above this; None if unweighted
     first_target: int | None = None  # if bipartite, sources are numbered below this
-    present: np.ndarray | None = None  # T × N bool, if there is a roster
+    roster: Stays | None = None  # who was there when, if the table of nodes says
     local: bool = False  # too slight and short-lived to send to a cluster
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # N each: floats or text
     changes: dict[str, Changes] = field(default_factory=dict)  # of those that vary over time
@@ -60,6 +60,13 @@ class Network:
     @property
     def T(self) -> int:
         return len(self.timeline)
+
+    @property
+    def present(self) -> np.ndarray | None:
+        """T × N, from the roster."""
+        if self.roster is None:
+            return None
+        return np.array([np.isin(np.arange(self.N), self.roster.at(t)) for t in range(self.T)])
 
     def map_shards(
         self, task: Callable[[Shard], Result], stage: str | None = None, *, local: bool = False

@@ -38,7 +38,7 @@ def period(network: Network, times: range) -> Network:
         shards=_kept(parts),
         tie_counts=network.tie_counts[inside],
         active_counts=network.active_counts[inside],
-        present=None,
+        roster=None,
     )
 
 

@@ -4,20 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynsbm_cli.network.covariates import Stays
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network, Spans
 from dynsbm_cli.network.shards import Shard
 
 _BATCH = 1 << 18  # stays at a time, which bounds the memory
 _IMPLAUSIBLE = 0.05  # a silence less likely than this is an absence
-
-
-class Stays(NamedTuple):
-    """Periods in which a node is present, sorted by node and time."""
-
-    node: np.ndarray
-    first: np.ndarray  # snapshot
-    end: np.ndarray  # the snapshot after the last
 
 
 class Memberships(NamedTuple):
@@ -58,10 +51,8 @@ def stays(network: Network) -> Stays:
     stay reaches the log's end unless so long a silence is implausible for it, or less likely
     than leaving is in this network.
     """
-    if network.present is not None:
-        edges = np.diff(network.present.T.astype(np.int8), prepend=0, append=0)
-        (node, first), end = np.nonzero(edges > 0), np.nonzero(edges < 0)[1]
-        return Stays(node, first, end)
+    if network.roster is not None:
+        return network.roster
     node, first, last, seen = spans_of(network)
     # The first and last are active by definition; the rule of succession covers the rest.
     silent = 1 - np.maximum(seen - 1, 1) / np.maximum(last - first + 1, 2)

@@ -9,7 +9,6 @@ import numpy as np
 from dynsbm_cli.blocks.paths.pairs import PairCounts, count_pairs
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.presence import stays
 from dynsbm_cli.predict.affinity import Affinity
 from dynsbm_cli.predict.history import DECAYS, LATELY, RECENT, History, PairHistory, pool_history
 
@@ -76,8 +75,7 @@ def _covariates_at(network: Network, grouping: Grouping, counts: PairCounts, t: 
     history = pool_history(network, t)
     # A node not yet seen is in the network only because it has a tie later.
     eligible = np.ones(network.N, bool) if t == network.T - 1 else history.partners > 0
-    if network.present is not None:
-        (node, first, end), coming = stays(network), min(t + 1, network.T - 1)
-        eligible &= np.isin(np.arange(network.N), node[(first <= coming) & (coming < end)])
+    if network.roster is not None:
+        eligible &= np.isin(np.arange(network.N), network.roster.at(min(t + 1, network.T - 1)))
     affinity = Affinity.of(counts, t, DECAYS[LATELY])
     return Covariates(history, grouping.in_snapshot(t), affinity, eligible, network.first_target)

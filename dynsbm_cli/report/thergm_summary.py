@@ -55,6 +55,8 @@ def _terms(fit: ThergmFit, names: list[str]) -> list[str]:
         digits = f".{3 + (abs(value) >= 10)}g"
         low, high = intervals[:, column]
         text = f"{value:{digits}} (95% interval {low:{digits}} to {high:{digits}})"
+        if abs((centre := overall.spread.centres[column]) - value) > overall.std_errors[column]:
+            text += f", or {centre:{digits}} with a level for each step"
         if fit.pooled:
             text += _comparison(fit, int(column), names)
         if term == "edges" and [other for other, _ in fit.terms if other == part] == ["persist"]:
@@ -98,6 +100,12 @@ def _swings(fit: ThergmFit) -> str | None:
 
 def _likelihood(fit: ThergmFit) -> str | None:
     own = fit.likelihood
+    if tapered := sum(one.tapered for one in fit.inside):
+        where = f" in {counted(tapered, 'group')}" * (fit.model.K > 1)
+        return (
+            f"Simulations drifted between sparse and dense networks{where}, so the fit is tapered "
+            "towards each step's number of ties, and has no likelihood."
+        )
     if np.isnan(own.log) or not own.pairs:
         return None
     noise = f" (Monte Carlo error {own.mc_error:.2g}, and twice that in AIC and BIC)"

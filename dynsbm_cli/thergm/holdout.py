@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from dynsbm_cli.evaluate.auc import auc
-from dynsbm_cli.network.build import build_network
+from dynsbm_cli.network import parts
+from dynsbm_cli.network.covariates import Stays
 from dynsbm_cli.network.grouping import Grouping
-from dynsbm_cli.network.network import Network, Ties
+from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm.ergm.pairs import among, sample_below, without
 from dynsbm_cli.thergm.fit import ThergmFit, ThergmOptions, fit_thergm
@@ -24,7 +25,11 @@ def held_out_auc(
     last, population = max(whole.steps), whole.model.population
     if last < 2 or not network.tie_counts[:last].any():
         return {}
-    fit = fit_thergm(before(network, last), options, given, population.dyads)
+    if roster := network.roster:
+        node, first, end = (column[roster.first < last] for column in roster)
+        roster = Stays(node, first, np.minimum(end, last))
+    earlier = replace(parts.period(network, range(last)), roster=roster)
+    fit = fit_thergm(earlier, options, given, population.dyads)
     known = fit.observed.snapshot(last - 1, silent=True)
     coming, period = whole.observed.snapshot(last, silent=True), whole.steps[last].period
     everyone = np.minimum(np.minimum(known.labels, coming.labels), 0)
@@ -46,16 +51,3 @@ def held_out_auc(
         "same_ties": among(pairs, transition.before),
     }
     return {name: auc(*np.split(score, [len(transition.after)])) for name, score in scores.items()}
-
-
-def before(network: Network, T: int) -> Network:
-    """The first T snapshots, with all the nodes."""
-    ties, timeline = network.ties(), network.timeline
-    early = Ties(*(column[ties.snapshot < T] for column in ties[:3]))
-    timeline = replace(timeline, windows=timeline.windows[:T], status=timeline.status[:T])
-    built = build_network([early], len(early.source), network.ids, timeline, network.directed)
-    present = None if network.present is None else network.present[:T]
-    kept = {
-        name: getattr(network, name) for name in ("first_target", "attributes", "changes", "listed")
-    }
-    return replace(built, present=present, **kept)

@@ -9,7 +9,6 @@ import numpy as np
 from dynsbm_cli.network.covariates import periods
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.presence import stays
 from dynsbm_cli.thergm.ergm.pairs import among, distinct
 from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.transitions import Snapshot, places_by, snapshot_of
@@ -22,7 +21,7 @@ class Observed:
         self.periods = periods(network.timeline, network.timeline.ticks)
         source, target, time, _ = network.ties()
         self._ties = [np.array([source[own], target[own]]) for own in places_by(time, network.T)]
-        self._roster = None if network.present is None else stays(network)
+        self._roster = network.roster
         listed = np.zeros(network.N, bool) if network.listed is None else network.listed
         self.unlisted = ~listed & (self._roster is None)  # N: who may be away unrecorded
         self._listed = np.flatnonzero(listed)
@@ -30,7 +29,7 @@ class Observed:
     def present(self, t: int) -> np.ndarray:
         """The rising nodes that are known to be there."""
         if self._roster:
-            return self._roster.node[(self._roster.first <= t) & (t < self._roster.end)]
+            return self._roster.at(t)
         return distinct(np.append(self._listed, self._ties[t]))
 
     def snapshot(self, t: int, *, silent: bool = False) -> Snapshot:

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import chdtrc, ndtri, stdtr
+lazy from scipy.special import chdtrc
 
 from dynsbm_cli.thergm.ergm.estimate import ClusterFit
-from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, joined
+from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, joined, normal_scores
 from dynsbm_cli.thergm.ergm.swings import Derivatives, maximum, newton
 
 
@@ -52,8 +52,6 @@ def _pool(fits: list[ClusterFit], column: int) -> tuple[Estimates, int, float, f
     if len(rows) == 1:
         return pooled, 1, np.nan, np.nan, np.nan
     # A ratio whose error rests on few steps counts as the normal one that is as unlikely.
-    ratios = np.abs(centres - np.average(centres, weights=weights)) / errors
-    few = np.isfinite(freedom)
-    ratios[few] = -ndtri(np.maximum(stdtr(freedom[few], -ratios[few]), 1e-300))
+    ratios = normal_scores((centres - np.average(centres, weights=weights)) / errors, freedom)
     q = float(ratios @ ratios)
     return pooled, len(rows), float(last.variances[0] ** 0.5), q, float(chdtrc(len(rows) - 1, q))

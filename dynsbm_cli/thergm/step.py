@@ -40,16 +40,25 @@ class Step:
         return cls(population, K, period, nodes, *own, nobody, ties, ties, NO_TIES, NO_TIES)
 
     def with_gaps(self, earlier: int) -> Step:
-        """With the pairs that `--dyads` marks as unobserved, now or in the `earlier` period."""
+        """With the pairs that `--dyads` marks as unobserved, now or in the `earlier` period.
+
+        Their ties are dropped: to keep only the ties among such pairs would raise every rate.
+        """
+        if UNOBSERVED not in self.population.dyads.names:
+            return self
         marked = self.population.dyads.marked
         now, then = (
             among_nodes(marked(UNOBSERVED, period, lasting=False), self.nodes)
             for period in (self.period, earlier)
         )
-        now, then = now[:, ~self.among(now, self.after)], then[:, ~self.among(then, self.before)]
-        given = then[:, ~self.among(then, now)]
-        before = np.hstack([self.before, given[:, self.among(given, self.after)]])
-        return replace(self, before=before, unobserved=now, given=given)
+        given, attested = then[:, ~self.among(then, now)], self.attested.copy()
+        attested[self.after[:, self.among(self.after, now)]] = False
+        after = self.after[:, ~self.among(self.after, now)]
+        before = self.before[:, ~self.among(self.before, then)]
+        before = np.hstack([before, given[:, self.among(given, after)]])
+        return replace(
+            self, attested=attested, before=before, after=after, unobserved=now, given=given
+        )
 
     @property
     def directed(self) -> bool:

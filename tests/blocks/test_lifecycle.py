@@ -7,6 +7,7 @@ import pytest
 from dynsbm_cli.blocks.paths.lifecycle import group_events
 from dynsbm_cli.blocks.paths.membership import count_members
 from dynsbm_cli.network.build import network_of
+from dynsbm_cli.network.covariates import Stays
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
 
@@ -22,7 +23,7 @@ def events_of(*regimes):
         labels[6 + step :] = regime
     labels[3:, 119] = labels[3:, 60]  # a lone move is no event
     network = network_of(Ties(*np.array([[0], [1], [0]])), N, T)
-    network = replace(network, present=labels >= 0)
+    network = replace(network, roster=Stays.of_grid(labels >= 0))
     members = count_members(network, Grouping.of_grid(labels, pa.array(range(6)), False))
     return [event[:4] for event in group_events(members)]
 

@@ -15,6 +15,7 @@ from dynsbm_cli.blocks.paths.rates import (
     step_variance,
 )
 from dynsbm_cli.network.build import network_of
+from dynsbm_cli.network.covariates import Stays
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.tables.results.paths import counts_of_run, path_tables
@@ -50,7 +51,9 @@ def test_tables_equal_a_plain_recount(kind, K):
     ties = Ties(i, j, t, weights[t, i, j] if kind == "weighted" else None)
     sides = 100 if kind == "bipartite" else None
     network = replace(
-        network_of(ties, N, T, kind == "directed"), present=present, first_target=sides
+        network_of(ties, N, T, kind == "directed"),
+        roster=Stays.of_grid(present),
+        first_target=sides,
     )
     tables = tables_of(network, labels, K, chi2=0)
 

@@ -111,12 +111,12 @@ def test_nodes_add_attributes_and_nodes_without_ties():
     assert network.ids.to_pylist() == [1, 2, 3, 9]
     assert network.attributes["team"].tolist() == ["", "red", "", "blue"]
     np.testing.assert_array_equal(network.attributes["age"], [41.5, 30, np.nan, np.nan])
-    assert network.present is None
+    assert network.roster is None
 
 
 def test_a_roster_says_who_was_there_and_a_tie_overrules_it():
     network = network_of(nodes=file("node,time\n1,2024-01-01\n9,2024-01-01\n1,2024-01-04\n"))
-    assert network.present.astype(int).tolist() == [[1, 1, 0, 1], [1, 1, 1, 1], [1, 0, 1, 0]]
+    assert [network.roster.at(t).tolist() for t in range(3)] == [[0, 1, 3], [0, 1, 2, 3], [0, 2]]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.thergm_cases import grouping_of, panel_network, statnet_fit, statnet_panel
+from benchmarks.thergm_cases import fit_statnet_panel, grouping_of, panel_network, statnet_fit
 from dynsbm_cli.evaluate.logistic import expit
+from dynsbm_cli.network.covariates import Stays
 from dynsbm_cli.thergm.ergm import cmple, design
 from dynsbm_cli.thergm.ergm.population import Population
 from dynsbm_cli.thergm.ergm.specification import choose_formulas
@@ -32,16 +33,13 @@ TRUE = [-4.5, 0.4, 1.5]
 def test_estimates_agree_with_statnet(shared, case, monkeypatch):
     monkeypatch.setattr(cmple, "_REPLICATES", 30)
     stem = shared / "data" / "tergm" / case
-    network = statnet_panel(stem.parent)
     for method in ("cmple", "cmle"):
         known = statnet_fit(max(stem.parent.glob(f"{stem.name}_{method}*.json")))
-        fit = fit_thergm(network, ThergmOptions(known["formulas"], 1, estimate=method)).estimates[0]
-        own = slice(len(known["coef"]))
-        gaps, exact = abs(fit.values[own] - known["coef"]), method == "cmple"
-        assert fit.ok[own].all()
+        values, errors = fit_statnet_panel(stem.parent, **known["formulas"], estimate=method)
+        gaps, exact = abs(values - known["coef"]), method == "cmple"
         assert (gaps < (1e-6 if exact else 0.35 * np.array(known["se"]))).all()
         tolerance = {"atol": 1e-4, "rtol": 0} if exact else {"rtol": 0.1}
-        np.testing.assert_allclose(fit.std_errors[own], known["se"], **tolerance)
+        np.testing.assert_allclose(errors, known["se"], **tolerance)
 
 
 def simulated(size=60, K=3, T=8, directed=False, formulas=None, coefficients=TRUE):
@@ -143,7 +141,9 @@ def test_absent_nodes_and_partial_snapshots_are_left_out():
     network, grouping = panel_network(panel, listed=np.ones(60, bool))
     options = ThergmOptions(choose_formulas("edges"))
     present = np.tile(np.arange(120) < 60, (4, 1))
-    padded = panel_network([s._replace(labels=np.zeros(120, int)) for s in panel], present=present)
+    padded = panel_network(
+        [s._replace(labels=np.zeros(120, int)) for s in panel], roster=Stays.of_grid(present)
+    )
     same = [fit_thergm(n, options, g).model.coefficients for n, g in (padded, (network, grouping))]
     np.testing.assert_allclose(*same)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from dynsbm_cli.network.covariates import Changes, periods
+from dynsbm_cli.network.covariates import Changes, Stays, periods
 from dynsbm_cli.network.ids import SIDES
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows
@@ -49,13 +49,16 @@ class NodeFile:
     def attach(self, network: Network) -> tuple[Network, dict[str, Any]]:
         """`network` with its attributes and roster, and the account of the table."""
         rows, nodes = match_rows(network, pa.table(self._keys))
-        active = network.active()
-        tied, listed = active.any(axis=0), np.bincount(nodes, minlength=network.N) > 0
+        each = network.map_shards(lambda shard: (shard.node_of(), shard.snapshot_of), local=True)
+        seen, when = map(np.concatenate, zip(*each, strict=True))
+        tied, listed = (np.bincount(own, minlength=network.N) > 0 for own in (seen, nodes))
         self._check_match(rows, tied & listed)
-        present, ticks = None, np.zeros(len(rows), np.int64)
+        roster, overruled, ticks = None, 0, np.zeros(len(rows), np.int64)
         if "time" in self._file.columns:
             ticks = self._file.ticks(network.timeline.grid.clock)[rows]
-            present = self._presence(network, ticks, nodes)
+            said = self._stays(network, ticks, nodes)
+            roster = Stays.covering(*map(np.append, said, (seen, when, when + 1), strict=True))
+            overruled = int((roster.end - roster.first).sum() - (said.end - said.first).sum())
         order = np.lexsort((ticks, nodes))
         others = [name for name in self._file.columns if name not in (*self._keys, "time")]
         attributes: dict[str, np.ndarray] = {}
@@ -70,12 +73,11 @@ class NodeFile:
             "attributes": others,
             "without_ties": int((~tied).sum()),
             "not_listed": int((~listed).sum()),
-            "roster": present is not None,
-            "tied_while_absent": 0 if present is None else int((active & ~present).sum()),
+            "roster": roster is not None,
+            "tied_while_absent": overruled,
         }
-        present = None if present is None else present | active
         return replace(
-            network, present=present, attributes=attributes, changes=changes, listed=listed
+            network, roster=roster, attributes=attributes, changes=changes, listed=listed
         ), account
 
     def _check_match(self, rows: np.ndarray, both: np.ndarray) -> None:
@@ -91,16 +93,13 @@ class NodeFile:
                 "tell its side; add a column 'side' that says source or target."
             )
 
-    def _presence(self, network: Network, ticks: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    def _stays(self, network: Network, ticks: np.ndarray, nodes: np.ndarray) -> Stays:
         """A snapshot has the roster of its window, or failing that the latest one before it."""
         timeline = network.timeline
         windows, roster = np.unique(timeline.grid.index(ticks), return_inverse=True)
         latest = np.searchsorted(windows, timeline.grid.index(timeline.ticks), "right") - 1
-        needed, of_snapshot = np.unique(np.maximum(latest, 0), return_inverse=True)
-        rows = np.isin(roster, needed)
-        present = np.zeros((len(needed), network.N), bool)
-        present[np.searchsorted(needed, roster[rows]), nodes[rows]] = True
-        return present[of_snapshot]
+        first, end = (np.searchsorted(latest.clip(0), roster, side) for side in ("left", "right"))
+        return Stays.covering(*(column[first < end] for column in (nodes, first, end)))
 
     def _attribute(
         self, network: Network, name: str, rows: np.ndarray, nodes: np.ndarray, ticks: np.ndarray

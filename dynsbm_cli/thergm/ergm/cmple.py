@@ -8,12 +8,10 @@ import numpy as np
 from dynsbm_cli.evaluate.logistic import Design, expit
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.ergm.design import ROUGH_PAIRS, designs_of, stack
-from dynsbm_cli.thergm.ergm.estimates import FIXED, Estimates, Spread, inverse, regress
+from dynsbm_cli.thergm.ergm.estimates import FIXED, FRAGILE, Estimates, Spread, inverse, regress
 from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, State
 from dynsbm_cli.thergm.ergm.specification import Process
 from dynsbm_cli.thergm.ergm.swings import Derivatives, Maximum, maximum, newton
-
-FRAGILE = "too few ties: over 5% of the bootstrap's panels have no estimate"
 
 _REPLICATES = 200
 LONG_PANEL = 20  # from so many steps, their spread gives the intervals

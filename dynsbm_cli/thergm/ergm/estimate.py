@@ -38,6 +38,7 @@ class ClusterFit:
     swings: np.ndarray  # for each column, the standard deviation of levels that clearly differ
     swing_variances: np.ndarray  # and what they add to the variance of its estimate
     likelihood: Likelihood
+    tapered: bool
 
 
 def fit_cluster(
@@ -58,6 +59,7 @@ def fit_cluster(
         np.hstack([fit.swings for fit in fits]),
         np.hstack([fit.swing_variances for fit in fits]),
         sum((fit.likelihood for fit in fits), NOTHING_TO_EXPLAIN),
+        any(fit.tapered for fit in fits),
     )
 
 
@@ -73,13 +75,9 @@ def _fit_process(
     else:
         fit, widest, likelihood = _estimate(states, safe, estimator, rng)
     count, (swings, added) = len(asked.columns), np.zeros((2, len(safe)))
-    if (
-        widest.swings
-        and widest.swings.clear
-        and len(widest.swings.step) == widest.estimates.ok.sum()
-    ):
-        swings[widest.estimates.ok] = np.sqrt(widest.swings.variances)
-        added[widest.estimates.ok] = widest.swings.swing_variances
+    if widest.swings and (widest.swings.clear or widest.levels.any()):
+        swings[widest.fitted] = np.sqrt(widest.swings.variances)
+        added[widest.fitted] = widest.swings.swing_variances
     estimates = replace(fit.estimates, spread=widest.estimates.spread).marked(~process.free, FIXED)
     periods = np.array([step.period for step in transitions], int)
     return ClusterFit(
@@ -89,6 +87,7 @@ def _fit_process(
         swings[:count],
         added[:count],
         likelihood,
+        fit.tapered,
     )
 
 
@@ -116,14 +115,14 @@ def _estimate(
         starts = [steady] * estimator.as_statnet + [with_levels(process, designs, steady)]
     finish = partial(_allow_for_dependence, states, designs, safe, estimator.method, rng)
     finished = list(map(finish, starts))
-    finished = [one for one in finished if one[0].estimates.ok.any()] or finished
-    (fit, sweeps), (widest, _) = finished[0], finished[-1]
+    finished = [one for one in finished if one.estimates.ok.any()] or finished
+    fit, widest = finished[0], finished[-1]
     if (fit.estimates.ok > widest.estimates.ok).any():
         widest = fit
     failed = process.free.any() and not fit.estimates.ok.any()
-    if failed or (process.dependent.any() and not simulates):
+    if failed or fit.tapered or (process.dependent.any() and not simulates):
         return fit, widest, Likelihood()
-    return fit, widest, log_likelihood(states, fit, sweeps, ties, rng)
+    return fit, widest, log_likelihood(states, fit, ties, rng)
 
 
 def _allow_for_dependence(
@@ -133,17 +132,17 @@ def _allow_for_dependence(
     method: str,
     rng: np.random.Generator,
     start: Maximum,
-) -> tuple[Maximum, int]:
-    """From the regression to the fit asked for, and the sweeps of its last round."""
+) -> Maximum:
+    """From the regression to the fit asked for."""
     process, ties = states[0].process, _most_ties(states)
     if not (start.swings and (process.dependent & (start.estimates.values != 0)).any()):
-        return start, 0  # the pairs are independent, so the pseudo-likelihood is the likelihood
+        return start  # the pairs are independent, so the pseudo-likelihood is the likelihood
     if method == "cmle":
         return fit_cmle(states, start, _independent_fit(process, designs, safe), ties, rng)
     try:
-        return with_dependence(states, start, Limits(ties, 1e10), rng), 0
+        return with_dependence(states, start, Limits(ties, 1e10), rng)
     except Runaway:
-        return Maximum(Estimates.failed(safe, DEGENERATE), np.zeros_like(start.levels)), 0
+        return Maximum(Estimates.failed(safe, DEGENERATE), np.zeros_like(start.levels))
 
 
 def _silence_matters(process: Process, transitions: list[Transition]) -> bool:

@@ -1,20 +1,22 @@
 """Coefficients with their errors, and a regression that says which the data cannot give."""
 
 from dataclasses import dataclass, replace
+from math import erfc
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import ndtr, stdtr, stdtrit
 
 from dynsbm_cli.evaluate.logistic import Design, fit_logistic
 
 OK = "ok"
 FIXED = "fixed: an offset's coefficient is given, not estimated"
 REDUNDANT = "not identified: constant in this cluster, or a sum of earlier terms"
+FRAGILE = "too few ties: over 5% of the bootstrap's panels have no estimate"
 SEPARATED = "separation: it predicts some pairs perfectly, so its estimate is infinite"
 
 _RIDGE = 1e-9  # too weak to move an estimate, but it keeps infinite ones finite
 _NO_INFORMATION = 1e-5
+_ENDLESS = 1e20  # degrees of freedom
 _Z = 1.959963984540054  # of a 95% interval
 
 
@@ -70,14 +72,29 @@ class Estimates:
     def intervals(self) -> np.ndarray:
         """2 × coefficients, at 95%, and NaN without an estimate. Each holds its estimate."""
         centres, errors, freedom = self.spread
-        reach = errors * (_Z if np.isinf(freedom).all() else stdtrit(freedom, 0.975))
+        freedom = np.minimum(freedom, _ENDLESS)
+        reach = errors * np.sqrt(freedom * np.expm1((_Z / _shrinkage(freedom)) ** 2 / freedom))
         ends = np.minimum(centres - reach, self.values), np.maximum(centres + reach, self.values)
         return np.where(self.ok, ends, np.nan)
 
     def p_values(self) -> np.ndarray:
         centres, errors, freedom = self.spread
-        score = -np.abs(centres) / np.where(self.ok, errors, np.nan)
-        return 2 * np.where(np.isinf(freedom), ndtr(score), stdtr(freedom, score))
+        scores = normal_scores(centres / np.where(self.ok, errors, np.nan), freedom)
+        return np.array([erfc(score / 2**0.5) for score in scores])
+
+
+def normal_scores(ratios: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """The normal deviates that are as unlikely as these values of Student's t.
+
+    This is Wallace's approximation. It errs on the safe side, by under 1% from 3 degrees of
+    freedom, and importing SciPy's function would take as long as many fits.
+    """
+    freedom = np.minimum(freedom, _ENDLESS)
+    return _shrinkage(freedom) * np.sqrt(freedom * np.log1p(ratios**2 / freedom))
+
+
+def _shrinkage(freedom: np.ndarray) -> np.ndarray:
+    return (8 * freedom + 1) / (8 * freedom + 3)
 
 
 def joined(parts: list[Estimates]) -> Estimates:

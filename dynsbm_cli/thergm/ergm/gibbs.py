@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel, inner_kernel
-from dynsbm_cli.thergm.ergm.graph import USED, WORK, Graph, find, toggle
+from dynsbm_cli.thergm.ergm.graph import GAINED, USED, WORK, Graph, find, toggle
 from dynsbm_cli.thergm.ergm.statistics import PairFacts, Statistics, change_statistics
 
 _VISIT_WORK = 16  # a visit costs about as much as looking at so many neighbours
+_STRIDE = 256  # the pairs to skip are searched in such stretches, which stay in the cache
 
 
 class Stratum(NamedTuple):
@@ -44,12 +45,14 @@ def run_sweeps(
     strata: tuple[Stratum, ...],
     chances: np.ndarray,
     coefficients: np.ndarray,
+    taper: float,
     seed: int,
     most_work: int,
     out: np.ndarray,
 ) -> int:
     """Add each sweep's change of the statistics to a row of `out`, until `most_work` is done.
 
+    An outcome's log-weight is less by `taper` · (ties gained since the start)² / 2.
     Returns the number of sweeps, or -1 if the ties outgrew their room. With no coefficients, one
     sweep changes nothing, and writes a row of change statistics for each visit instead.
     """
@@ -62,7 +65,7 @@ def run_sweeps(
             size, listed, numbers, old, ties, filled = strata[index]
             chance = chances[index]
             mean_gap = 1 / np.log1p(-chance)
-            seen = kept = 0
+            seen = kept = skipped = 0
             offered = slot = -1
             while True:
                 draws += 2
@@ -74,8 +77,14 @@ def run_sweeps(
                     break
                 tied = slot == next_tie
                 seen += tied
-                if not (listed or tied) and find(numbers, 0, len(numbers), slot) >= 0:
-                    continue
+                if not (listed or tied):
+                    while (
+                        skipped + _STRIDE < len(numbers)
+                        and numbers[np.uint64(skipped + _STRIDE)] <= slot
+                    ):
+                        skipped += _STRIDE
+                    if find(numbers, skipped, min(_STRIDE, len(numbers) - skipped), slot) >= 0:
+                        continue
 
                 number = numbers[np.uint64(slot)] if listed else slot
                 offset = int(np.int64(np.uint64(number) // np.uint64(width)))
@@ -85,7 +94,10 @@ def run_sweeps(
                 graph.meter[WORK] += _VISIT_WORK
                 change_statistics(graph, statistics, facts, i, j, tied, old, change)
                 if len(coefficients):
-                    toggles = _toggles(coefficients, change, tied, chance, _uniform(draws + 1))
+                    pull = -taper * (graph.meter[GAINED] - tied + 0.5)
+                    toggles = _toggles(
+                        coefficients, change, pull, tied, chance, _uniform(draws + 1)
+                    )
                     row, sign = sweep, -1.0 if tied else 1.0
                 else:
                     toggles, row, sign, visits = False, visits, 1.0, visits + 1
@@ -96,6 +108,7 @@ def run_sweeps(
                     toggle(graph, i + layer * graph.n, j + layer * graph.n)
                 spare[np.uint64(kept)] = slot
                 kept += tied != toggles
+                graph.meter[GAINED] += toggles * (1 - 2 * tied)
                 if kept >= len(ties) or graph.meter[USED] > len(graph.pool):
                     return -1
             for tie in range(kept):
@@ -106,9 +119,13 @@ def run_sweeps(
 
 @inner_kernel
 def _toggles(
-    coefficients: np.ndarray, change: np.ndarray, tied: bool, chance: float, luck: float
+    coefficients: np.ndarray,
+    change: np.ndarray,
+    log_odds: float,
+    tied: bool,
+    chance: float,
+    luck: float,
 ) -> bool:
-    log_odds = 0.0
     for column in range(len(change)):
         log_odds += coefficients[column] * change[column]
     odds = np.exp(300.0 if log_odds > 300 else log_odds)  # 0 for a pair that cannot be tied

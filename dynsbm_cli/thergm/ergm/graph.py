@@ -1,7 +1,7 @@
 """A graph whose ties toggle quickly, in memory proportional to its nodes and ties.
 
-A *row* is a node's sorted neighbours, with one bit set for each. Up to 1,024 nodes every node has
-its own bit, so shared partners are a population count; beyond that the bits only rule ties out.
+A *row* is a node's sorted neighbours, with one bit set for each. Up to 4,096 nodes every node has
+its own bit. Beyond that nodes share 1,024 bits, which then only rule ties out.
 """
 
 from typing import NamedTuple
@@ -10,9 +10,10 @@ import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel, inner_kernel
 
-_MOST_WORDS = 16
+_MOST_WORDS = 64
+_FEW_WORDS = 16  # to count the bits of so many is quicker than to look up a node's neighbours
 START, DEGREE, _CAPACITY = range(3)  # the columns of `rows`
-USED, WORK = range(2)  # the cells of `meter`
+USED, WORK, GAINED = range(3)  # the cells of `meter`
 
 
 class Graph(NamedTuple):
@@ -28,14 +29,15 @@ class Graph(NamedTuple):
 
 def empty_graph(n: int, directed: bool, layers: int, most_ties: int) -> Graph:
     rows = n * layers * (1 + directed)
-    words = min(1 << (max(n - 1, 0) >> 6).bit_length(), _MOST_WORDS)
+    words = 1 << (max(n - 1, 0) >> 6).bit_length()
+    words = words if words <= _MOST_WORDS else min(_FEW_WORDS, _MOST_WORDS)
     return Graph(
         n=n,
         inward=n * layers * directed,
         bits=np.zeros((rows, words), np.uint64),
         rows=np.zeros((rows, 3), np.int64),
         pool=np.empty(8 * (layers * most_ties + rows), np.int32),
-        meter=np.zeros(2, np.int64),
+        meter=np.zeros(3, np.int64),
     )
 
 
@@ -63,10 +65,9 @@ def degree(graph: Graph, row: int) -> int:
 def linked(graph: Graph, row: int, node: int) -> bool:
     words = graph.bits.shape[1]
     word = graph.bits[np.uint64(row), np.uint64(node >> 6 & words - 1)]
-    if not word >> np.uint64(node & 63) & np.uint64(1):
-        return False
-    if graph.n <= 64 * words:
-        return True
+    marked = word >> np.uint64(node & 63) & np.uint64(1) != 0
+    if graph.n <= 64 * words or not marked:
+        return marked
     return find(graph.pool, graph.rows[np.uint64(row), START], degree(graph, row), node) >= 0
 
 
@@ -74,10 +75,11 @@ def linked(graph: Graph, row: int, node: int) -> bool:
 def shared(graph: Graph, a: int, b: int) -> int:
     """How many nodes stand in both rows."""
     words, count = graph.bits.shape[1], 0
-    for word in range(words):
-        count += _ones(graph.bits[np.uint64(a), word] & graph.bits[np.uint64(b), word])
-    if graph.n <= 64 * words or not count:
-        return count
+    if words <= _FEW_WORDS:
+        for word in range(words):
+            count += _ones(graph.bits[np.uint64(a), word] & graph.bits[np.uint64(b), word])
+        if graph.n <= 64 * words or not count:
+            return count
     if degree(graph, a) > degree(graph, b):
         a, b = b, a
     graph.meter[WORK] += degree(graph, a)

@@ -13,7 +13,7 @@ from dynsbm_cli.evaluate.logistic import expit
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.ergm.design import designs_of, exact_pairs, sampled_share, stack
 from dynsbm_cli.thergm.ergm.estimates import regress
-from dynsbm_cli.thergm.ergm.rounds import Chains, batch_covariance
+from dynsbm_cli.thergm.ergm.rounds import Bounds, Chains, batch_covariance
 from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Runaway, State
 from dynsbm_cli.thergm.ergm.statistics import SILENT
 from dynsbm_cli.thergm.ergm.swings import Maximum
@@ -50,13 +50,13 @@ NOTHING_TO_EXPLAIN = Likelihood(0.0)
 
 
 def log_likelihood(
-    states: list[State], fit: Maximum, sweeps: int, ties: int, rng: np.random.Generator
+    states: list[State], fit: Maximum, ties: int, rng: np.random.Generator
 ) -> Likelihood:
-    """With about so many sweeps of each step. Fitted levels are integrated out."""
+    """With about the sweeps of the fit's last round. Fitted levels are integrated out."""
     process, fitted = states[0].process, fit.coefficients
     start, likelihood = _independent_model(states, fit, rng)
     if process.dependent.any():
-        each = max(sweeps // _POINTS, _LEAST_SWEEPS)
+        each = max(fit.sweeps // _POINTS, _LEAST_SWEEPS)
         jobs = list(zip(states, start, fitted, rng.spawn(len(states)), strict=True))
         try:
             paths = list(map_tasks(partial(_path, each, ties), jobs, "Likelihood", local=True))
@@ -98,7 +98,7 @@ def _path(
     A rule that nodes have ties comes in by degrees: the weight of a silent node falls from 1 to 0.
     """
     state, start, end, rng = job
-    silent, chains, gains = state.process.kinds == SILENT, Chains(state, end, ties, rng), []
+    silent, chains, gains = state.process.kinds == SILENT, Chains(state, end, Bounds(ties), rng), []
     points, weights = np.polynomial.legendre.leggauss(_POINTS)
     for left, weight in zip((1 + points) / 2, weights / 2, strict=True):
         slope = np.where(silent, -1 / left, end - start)

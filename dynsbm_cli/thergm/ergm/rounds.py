@@ -13,19 +13,30 @@ from dynsbm_cli.thergm.ergm.swings import Derivatives
 PILOT_SWEEPS, _MOST_SWEEPS = 64, 6000
 _ROUND_WORK = 1e9  # a few seconds
 _CELL_WORK = 100  # charged for each number kept, which bounds memory too
+_TAPER = 2.0  # its curvature, in units of what independent pairs would have
+
+
+class Bounds(NamedTuple):
+    ties: int  # an outcome with more new ties has run away
+    tapered: bool = False  # whether outcomes are drawn towards the observed number of ties
 
 
 class Chains:
     """A step's free chain and, if some pairs were not observed, one that imputes only those."""
 
     def __init__(
-        self, state: State, coefficients: np.ndarray, ties: int, rng: np.random.Generator
+        self, state: State, coefficients: np.ndarray, bounds: Bounds, rng: np.random.Generator
     ) -> None:
-        limits = Limits(ties, 4 * _ROUND_WORK + 1e5 * len(state.tied))
+        limits = Limits(bounds.ties, 4 * _ROUND_WORK + 1e5 * len(state.tied))
         starts = [state, replace(state, imputing=True)][
             : 1 + bool(state.transition.unobserved.size)
         ]
         self.chains = [Chain(start, coefficients, limits, rng) for start in starts]
+        formed = len(state.formed)
+        kept = len(state.tied) - formed
+        variance = 1 + formed + kept * (1 - kept / max(len(state.before), 1))
+        for chain in self.chains:
+            chain.taper = bounds.tapered * _TAPER / variance
 
     def run(self, coefficients: np.ndarray, burn_in: int, sweeps: int) -> np.ndarray:
         """2 × sweeps × columns: each chain's statistics, minus the observed."""
@@ -100,17 +111,17 @@ def simulate_round(
     levels: np.ndarray,
     free: np.ndarray,
     sweeps: int,
-    ties: int,
+    bounds: Bounds,
     rng: np.random.Generator,
 ) -> Round:
-    """Raises `Runaway` if an outcome has more than `ties` new ties."""
+    """May raise `Runaway`."""
     jobs = list(map(_Job, states, values + levels, rng.spawn(len(states)), strict=True))
-    done = list(map_tasks(partial(_draw, sweeps, ties), jobs, "Sampling", local=True))
+    done = list(map_tasks(partial(_draw, sweeps, bounds), jobs, "Sampling", local=True))
     chains = 1 + any(state.transition.unobserved.size for state in states)
     shifts = np.stack([own[:chains, :, free] for own, _ in done], 1)
     return Round(values, levels, shifts, sum(work for _, work in done) + _CELL_WORK * shifts.size)
 
 
-def _draw(sweeps: int, ties: int, job: _Job) -> tuple[np.ndarray, int]:
-    chains = Chains(job.state, job.coefficients, ties, job.rng)
+def _draw(sweeps: int, bounds: Bounds, job: _Job) -> tuple[np.ndarray, int]:
+    chains = Chains(job.state, job.coefficients, bounds, job.rng)
     return chains.run(job.coefficients, BURN_IN + sweeps // 16, sweeps), chains.work

@@ -14,7 +14,7 @@ from dynsbm_cli.thergm.ergm.transitions import Transition
 
 _CHUNK_WORK = 30_000_000  # about a tenth of a second, so that an interrupt is heard
 _NEAR_PER_TIE = 30
-_VISITS_PER_TIE = 2.0
+_VISITS_PER_TIE = 1.5
 BURN_IN = 18  # sweeps
 _TUNINGS = 3
 
@@ -102,7 +102,7 @@ class State:
     def change_statistics(self, numbers: np.ndarray) -> np.ndarray:
         """A row for each of these rising pairs, which the process must decide."""
         strata, rows = self._listed(numbers, 0), np.zeros((len(numbers), len(self.process.columns)))
-        run_sweeps(self.sampler(strata), strata, np.ones(3), np.empty(0), 0, 1 << 62, rows)
+        run_sweeps(self.sampler(strata), strata, np.ones(3), np.empty(0), 0.0, 0, 1 << 62, rows)
         if strata[0].size and strata[1].size:  # the old pairs came first
             rows[np.argsort(~among(numbers, self.before), kind="stable")] = rows.copy()
         return rows
@@ -173,7 +173,7 @@ class Chain:
         self._sampler = state.sampler(self._strata, 2 * room)
         self._held = without(state.tied, self._moving())
         self._chances = np.ones(len(self._strata))
-        self.coefficients = coefficients
+        self.coefficients, self.taper = coefficients, 0.0
         self.shift = np.zeros(len(coefficients))  # of the statistics, since the start
         self._tune()
 
@@ -206,7 +206,7 @@ class Chain:
         model = self._sampler, self._strata, self._chances, np.array(self.coefficients, float)
         while done < sweeps:
             seed = int(self._rng.integers(1 << 62))
-            more = run_sweeps(*model, seed, self.work + _CHUNK_WORK, steps[done:])
+            more = run_sweeps(*model, self.taper, seed, self.work + _CHUNK_WORK, steps[done:])
             if more < 0 or self.work > self._limits.work:
                 raise Runaway
             done += more

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, Spread, inverse
+from dynsbm_cli.thergm.ergm.estimates import FRAGILE, OK, Estimates, Spread, inverse
 
 _CLEAR = 3.09  # the normal quantile of a one-sided p of 0.001
 _MOST_ITERATIONS = 30
@@ -118,11 +118,18 @@ class Maximum:
     estimates: Estimates
     levels: np.ndarray  # steps × columns; all 0 unless they were fitted
     swings: Newton | None = None  # over the columns that have estimates; None if none has
+    sweeps: int = 0  # of the last round, if it took simulation
+    tapered: bool = False
 
     @property
     def coefficients(self) -> np.ndarray:
         """steps × columns."""
         return self.estimates.values + self.levels
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """The columns of `swings`."""
+        return self.estimates.ok | (np.array(self.estimates.status) == FRAGILE)
 
     def with_errors(self, errors: np.ndarray) -> Maximum:
         """Intervals from errors that hold for given levels. The freedom is Satterthwaite's."""

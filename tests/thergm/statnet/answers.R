@@ -1,5 +1,5 @@
 # Invents three panels, and stores statnet's statistics and fits for them in this folder.
-# Needs R with tergm and jsonlite. Run it here: Rscript answers.R
+# Needs R with tergm and jsonlite. Run it here: Rscript answers.R [PANEL...]
 suppressMessages(library(tergm))
 WAVES <- 5
 
@@ -100,18 +100,26 @@ statistics <- function(wave, n, terms) {
   })
 }
 
-fit <- function(wave, ..., fixed = NULL, dyads = "dyads") {
+likelihood <- function(found) {
+  own <- logLik(found)
+  list(log_likelihood = c(own), mc_error = sqrt(sum(attr(own, "vcov"))), bic = BIC(found))
+}
+
+fit <- function(wave, ..., fixed = NULL, dyads = "dyads", start = 1) {
   formulas <- list(...)
-  waves <- lapply(1:WAVES, function(t) wave(t, hide = dyads == "unobserved" && t == WAVES))
+  waves <- lapply(start:WAVES, function(t) wave(t, hide = dyads == "unobserved" && t == WAVES))
   if (dyads == "forbidden") fixed <- c("offset(Form(~edgecov('forbidden')))" = -Inf)
-  precise <- control.ergm(seed = 1, MCMLE.effectiveSize = 500, MCMC.prop = ~ discord + sparse)
-  c(list(formulas = formulas, dyads = dyads), lapply(c(cmple = "MPLE", cmle = "MLE"), function(how) {
+  precise <- control.ergm(
+    seed = 1, MCMLE.effectiveSize = 500, MCMC.prop = ~ discord + sparse,
+    loglik = control.logLik.ergm(MCMC.samplesize = 8000)
+  )
+  c(list(formulas = formulas, dyads = dyads, start = start), lapply(c(cmple = "MPLE", cmle = "MLE"), function(how) {
     found <- suppressMessages(ergm(
       model(formulas, waves, fixed), estimate = how, offset.coef = unname(fixed), control = precise
     ))
     free <- !found$etamap$offsettheta
     answer <- list(coef = I(unname(coef(found)[free])), se = I(unname(sqrt(diag(vcov(found)))[free])))
-    if (how == "MPLE") answer else c(answer, log_likelihood = c(logLik(found)), bic = BIC(found))
+    if (how == "MPLE") answer else c(answer, likelihood(found))
   }))
 }
 
@@ -124,7 +132,8 @@ EVERYWHERE <- c(
   "nodematch('g'):after(4)", names(AS_EDGECOV)[-(5:6)]
 )
 ONE_MODE <- c("esp(0:3)", "gwesp(0.7, fixed=TRUE)", "transitiveties", "cyclicalties", "twopath")
-NO_ARROWS <- c("degree(0:3)", "kstar(2:3)", "gwdegree(0.7, fixed=TRUE)", "concurrent")
+NO_ARROWS <- c("degree(0:3)", "kstar(2:3)", "concurrent")
+UNDIRECTED <- c("triangle", "gwdegree(0.7, fixed=TRUE)")
 DIFFS <- c(
   "diff('x')", "diff('z', pow=2)", "diff('x', dir='h-t')", "diff('x', sign.action='abs')",
   "diff('x', sign.action='posonly')", "diff('z', pow=3, dir='h-t', sign.action='negonly')"
@@ -143,14 +152,15 @@ GWESP <- "gwesp(0.5, fixed=TRUE)"
 set.seed(17)
 undirected <- invent("undirected", 28)
 directed <- invent("directed", 20, directed = TRUE)
-bipartite <- invent("bipartite", 36, sources = 20)
+bipartite <- invent("bipartite", 64, sources = 36)
 store <- function(name, ...) {
+  if (length(commandArgs(TRUE)) && !name %in% commandArgs(TRUE)) return(invisible())
   file <- file.path(name, "answers.json")
   jsonlite::write_json(list(...), file, auto_unbox = TRUE, digits = 11, pretty = TRUE)
 }
 
 store("undirected",
-  statistics = statistics(undirected, 28, c(EVERYWHERE, ONE_MODE, NO_ARROWS, "triangle")),
+  statistics = statistics(undirected, 28, c(EVERYWHERE, ONE_MODE, NO_ARROWS, UNDIRECTED)),
   fits = list(
     covariates = fit(undirected,
       form = "edges + nodemix('h') + edgecov('w') + nodecov('z'):edgecov('near') + timecov",
@@ -164,6 +174,7 @@ store("undirected",
       fixed = c("offset(Form(~edgecov('w')))" = 0.5)
     ),
     forbidden = fit(undirected, form = paste("edges +", GWESP), persist = "edges", dyads = "forbidden"),
+    gaps = fit(undirected, form = "edges + nodecov('z')", persist = "edges", dyads = "unobserved"),
     unobserved = fit(undirected,
       form = paste("edges +", GWESP), persist = "edges + kstar(2)", dyads = "unobserved"
     )
@@ -181,15 +192,16 @@ store("directed",
     )
   )
 )
+# tergm 4.2.2 miscounts even the edges of a two-mode series with several steps, so these have one.
 store("bipartite",
-  statistics = statistics(bipartite, 36, c(EVERYWHERE, NO_ARROWS, DIFFS, TWO_MODES)),
+  statistics = statistics(bipartite, 64, c(EVERYWHERE, NO_ARROWS, DIFFS, TWO_MODES)),
   fits = list(
     degrees = fit(bipartite,
       form = "edges + b1cov('z') + b2factor('h') + gwb1degree(0.5, fixed=TRUE) + b2star(2)",
-      persist = "edges + edgecov('w')"
+      persist = "edges + edgecov('w')", start = 4
     ),
     partners = fit(bipartite,
-      cross = "edges + gwb1dsp(0.5, fixed=TRUE) + b2nodematch('g')", change = "edges"
+      cross = "edges + gwb1dsp(0.5, fixed=TRUE) + b2nodematch('g')", change = "edges", start = 4
     )
   )
 )
