@@ -3,11 +3,17 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-import numba
-
+from dynsbm_cli.runtime.callees import Kernel
 from dynsbm_cli.runtime.compiled import CompiledCode
 
 _FAST_MATH = {"contract", "arcp", "nsz"}  # NaN and infinity keep their meaning
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    "fastmath": _FAST_MATH,
+}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -25,13 +31,6 @@ def bare_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A bare kernel that only other kernels may call. It compiles faster, with no way in from
-    Python and no cache of its own."""
-    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, _dispatcher(function, **options))
-
-
 def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A bare kernel that stores nothing, so its sum may be reordered to vectorise.
 
@@ -41,17 +40,7 @@ def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function
     return _compile(function, _nrt=False, forceinline=True, fastmath={"reassoc", *_FAST_MATH})
 
 
-def _dispatcher(function: Callable[..., Any], **extra: Any) -> Any:
-    usual: dict[str, Any] = {
-        "nogil": True,
-        "no_cfunc_wrapper": True,
-        "error_model": "numpy",
-        "fastmath": _FAST_MATH,
-    }
-    return numba.njit(**usual | extra)(function)
-
-
 def _compile[Function: Callable[..., Any]](function: Function, **extra: Any) -> Function:
-    dispatcher = _dispatcher(function, **extra)
+    dispatcher: Any = Kernel(function, targetoptions=_OPTIONS | extra)
     dispatcher._cache = CompiledCode(dispatcher)
     return cast(Function, dispatcher)
