@@ -17,12 +17,12 @@ class Kernel(CPUDispatcher):
     """Called from Python. To other kernels it shows a twin."""
 
     @cached_property
-    def _twin(self) -> CPUDispatcher:
+    def _twin(self: Any) -> Any:
         options = self.targetoptions | {"no_cpython_wrapper": True}
         return CPUDispatcher(self.py_func, targetoptions=options, pipeline_class=_Callee)
 
     @property
-    def _numba_type_(self) -> types.Dispatcher:
+    def _numba_type_(self: Any) -> types.Dispatcher:
         return types.Dispatcher(self._twin)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, is_dataclass
@@ -24,6 +25,7 @@ lazy from dynsbm_cli.network.network import Network
 lazy from dynsbm_cli.network.timeline import Tally, Timeline
 lazy from dynsbm_cli.tables.folder import (
     FORMAT_VERSION,
+    MANIFEST,
     aside,
     check_destination,
     commit,
@@ -141,9 +143,15 @@ def write_run(run: Run, folder: Path) -> Run:
 
         state = beside.submit(write, run.state, "state/")
         checksums = dict(sorted((write(run.tables, "") | state.result()).items()))
-        listed = {"files": list(checksums), "checksums": checksums}
+        listed = {"files": list(checksums), "checksums": checksums | {MANIFEST: seal(run.info)}}
         commit(folder, as_json({"format_version": FORMAT_VERSION} | run.info | listed))
         return load_run(folder)
+
+
+def seal(info: Mapping[str, Any]) -> str:
+    """The checksum of the parts of run.json on which an update builds."""
+    facts = [info.get(key) for key in ("input", "network", "model", "history")]
+    return f"{zlib.crc32(json.dumps(_plain(facts), sort_keys=True).encode()):08x}"
 
 
 def in_memory(run: Run) -> Run:

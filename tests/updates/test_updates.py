@@ -159,6 +159,11 @@ def test_any_damaged_file_is_refused_and_left_as_it_is(tmp_path):
                 fit_dpl(days(log, 60, 61), resume=tmp_path)
             assert not bad or path.read_bytes() == bad
         path.write_bytes(good)
+    manifest = tmp_path / "run.json"
+    manifest.write_text((good := manifest.read_text()).replace('"1d"', '"2d"'))
+    with pytest.raises(InputError, match="damaged"):
+        fit_dpl(days(log, 60, 61), resume=tmp_path)
+    manifest.write_text(good)
     assert fit_dpl(days(log, 60, 61), resume=tmp_path).snapshots.num_rows == 61
 
 

@@ -16,8 +16,9 @@ from dynsbm_cli.network.network import Network, Spans
 from dynsbm_cli.network.nodes import match_rows
 from dynsbm_cli.network.presence import spans_of
 from dynsbm_cli.tables.files import File, Rows, Stored, batches_of, damaged, unread
+from dynsbm_cli.tables.folder import MANIFEST
 from dynsbm_cli.tables.history.ties import unpacked
-from dynsbm_cli.tables.run import Run
+from dynsbm_cli.tables.run import Run, seal
 from dynsbm_cli.updates.history import History, Places
 from dynsbm_cli.updates.numbers import named
 from dynsbm_cli.updates.refit import Labelling
@@ -29,12 +30,17 @@ _BATCH = 1 << 18
 def history_state(network: Network, labels: Labelling, ends: TieEnds) -> dict[str, Stored]:
     state: dict[str, Stored] = {
         "tally": pa.table(network.timeline.tally._asdict()),  # type: ignore[union-attr]
-        "spans": pa.table(spans_of(network)._asdict()),
+        "spans": _spans(network),
     }
     for n, level in enumerate(labels.levels, 1):
         totals = {"inside": ends.inside, "outside": ends.outside} if n == labels.level else {}
         state[f"spells_{n}"] = _spells(level, totals)
     return state
+
+
+def _spans(network: Network) -> Iterator[pa.Table]:
+    """Like the spells, made only as they are written."""
+    yield pa.table(spans_of(network)._asdict())
 
 
 def _spells(level: Grouping, totals: dict[str, np.ndarray]) -> Iterator[pa.Table]:
@@ -61,6 +67,8 @@ class Earlier:
                 raise damaged(f"{self.run.folder / name} is missing")
         for file in opened:
             file.check()
+        if self.run.info.get("checksums", {}).get(MANIFEST) not in (None, seal(self.run.info)):
+            raise damaged(f"its {MANIFEST} is not as it was written")
 
     @cached_property
     def frame(self) -> Network:

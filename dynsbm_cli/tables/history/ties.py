@@ -53,7 +53,8 @@ def with_rows(
 
 def packed(batches: Iterable[Entries], keys: np.ndarray, windows: np.ndarray) -> Iterator[pa.Table]:
     for rows in batches:
-        rows = rows.where(np.lexsort((rows.source, rows.snapshot)))
+        short = rows.snapshot.astype(np.min_scalar_type(len(windows)))  # which sorts by radix
+        rows = rows.where(np.argsort(short, kind="stable"))
         opens = (np.diff(rows.source, prepend=-1) | np.diff(rows.snapshot, prepend=-1)) != 0
         kind, bounds = (
             _word_type(len(keys)),

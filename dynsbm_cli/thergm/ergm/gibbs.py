@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import bare_kernel, inner_kernel
+from dynsbm_cli.runtime.jit import bare_kernel
 from dynsbm_cli.thergm.ergm.graph import GAINED, USED, WORK, Graph, find, toggle
 from dynsbm_cli.thergm.ergm.statistics import PairFacts, Statistics, change_statistics
 
@@ -117,7 +117,7 @@ def run_sweeps(
     return len(out)
 
 
-@inner_kernel
+@bare_kernel
 def _toggles(
     coefficients: np.ndarray,
     change: np.ndarray,
@@ -133,7 +133,7 @@ def _toggles(
     return luck < chance and luck * (1 + odds) <= odds
 
 
-@inner_kernel
+@bare_kernel
 def _uniform(counter: int) -> float:
     """SplitMix64's number for this counter, in (0, 1]. NumPy's generators compile slowly."""
     word = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import bare_kernel, inner_kernel
+from dynsbm_cli.runtime.jit import bare_kernel
 
 _MOST_WORDS = 64
 _FEW_WORDS = 16  # to count the bits of so many is quicker than to look up a node's neighbours
@@ -41,7 +41,7 @@ def empty_graph(n: int, directed: bool, layers: int, most_ties: int) -> Graph:
     )
 
 
-@inner_kernel
+@bare_kernel
 def find(values: np.ndarray, start: int, size: int, value: int) -> int:
     """Its place among `size` rising values, or -1. The search has no branch to mispredict."""
     while size > 1:
@@ -51,17 +51,17 @@ def find(values: np.ndarray, start: int, size: int, value: int) -> int:
     return start if size == 1 and values[np.uint64(start)] == value else -1
 
 
-@inner_kernel
+@bare_kernel
 def neighbour(graph: Graph, row: int, place: int) -> int:
     return np.int64(graph.pool[np.uint64(graph.rows[np.uint64(row), START] + place)])  # type: ignore[return-value]
 
 
-@inner_kernel
+@bare_kernel
 def degree(graph: Graph, row: int) -> int:
     return graph.rows[np.uint64(row), DEGREE]
 
 
-@inner_kernel
+@bare_kernel
 def linked(graph: Graph, row: int, node: int) -> bool:
     words = graph.bits.shape[1]
     word = graph.bits[np.uint64(row), np.uint64(node >> 6 & words - 1)]
@@ -71,7 +71,7 @@ def linked(graph: Graph, row: int, node: int) -> bool:
     return find(graph.pool, graph.rows[np.uint64(row), START], degree(graph, row), node) >= 0
 
 
-@inner_kernel
+@bare_kernel
 def shared(graph: Graph, a: int, b: int) -> int:
     """How many nodes stand in both rows."""
     words, count = graph.bits.shape[1], 0
@@ -89,7 +89,7 @@ def shared(graph: Graph, a: int, b: int) -> int:
     return count
 
 
-@inner_kernel
+@bare_kernel
 def _ones(word: np.uint64) -> int:
     """The compiler knows this idiom as its population count."""
     word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)
@@ -105,7 +105,7 @@ def add_ties(graph: Graph, i: np.ndarray, j: np.ndarray) -> None:
         toggle(graph, i[tie], j[tie])
 
 
-@inner_kernel
+@bare_kernel
 def toggle(graph: Graph, i: int, j: int) -> None:
     """Add the tie from i to j if it is absent, and remove it if it is present."""
     rows, pool, words = graph.rows, graph.pool, graph.bits.shape[1]

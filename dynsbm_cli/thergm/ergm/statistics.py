@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.runtime.jit import inner_kernel
+from dynsbm_cli.runtime.jit import bare_kernel
 from dynsbm_cli.thergm.ergm.graph import WORK, Graph, degree, find, linked, neighbour, shared
 
 # The kinds of factor. v is a value for each node, f a weight for each count, x a covariate of
@@ -57,7 +57,7 @@ class PairFacts(NamedTuple):
     covariates: np.ndarray
 
 
-@inner_kernel
+@bare_kernel
 def pair_statistic(kind: int, v: np.ndarray, i: int, j: int) -> float:
     """What the tie from i to j adds to a factor of a kind before `MEMORY`."""
     if kind == CONSTANT:
@@ -78,7 +78,7 @@ def pair_statistic(kind: int, v: np.ndarray, i: int, j: int) -> float:
     return other - own if kind == NODE_GAP else 0.0
 
 
-@inner_kernel
+@bare_kernel
 def change_statistics(
     graph: Graph,
     statistics: Statistics,
@@ -126,12 +126,12 @@ def change_statistics(
         out[np.uint64(column)] = product
 
 
-@inner_kernel
+@bare_kernel
 def _gain(f: np.ndarray, count: int) -> float:
     return f[np.uint64(count + 1)] - f[np.uint64(count)]
 
 
-@inner_kernel
+@bare_kernel
 def _pair_fact(
     graph: Graph, facts: PairFacts, kind: int, f: np.ndarray, i: int, j: int, old: bool
 ) -> float:
@@ -146,7 +146,7 @@ def _pair_fact(
     return facts.covariates[row, np.int64(f[0])] if row >= 0 else 0.0
 
 
-@inner_kernel
+@bare_kernel
 def _path_change(graph: Graph, kind: int, f: np.ndarray, i: int, j: int, tied: int) -> float:
     """The tie's own weight, and the gains from the paths i → j → k and k → i → j that it makes."""
     into, total = graph.inward, 0.0
