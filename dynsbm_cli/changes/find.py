@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ from dynsbm_cli.runtime.tasks import map_tasks
 RATE, MIX, VOLUME, SWITCH_RATE = "rate", "mix", "volume", "switch_rate"
 LIFECYCLE = "birth", "end", "split", "merge"
 
-# Each kind's part of the error rate. Groups' events have the remaining tenth.
+# Each kind's part of the error rate.
 _SHARES = {RATE: 0.3, MIX: 0.4, VOLUME: 0.1, SWITCH_RATE: 0.1}
 _LIFECYCLE_SHARE = 0.1
 _NEAR = 4  # snapshots on either side over which pairs are compared
@@ -64,51 +66,51 @@ def find_changes(
     pairs = PairSeries.of(counts, calendar, tie_unit(counts, ties))
     busy, dates = pairs.busy(), int(calendar.usable[max(options.since, 1) :].sum()) or 1
     rest = Rest.of(pairs, busy, busy[:0], calendar.usable)
-    volume = Series.single(
-        calendar.spread(np.bincount(counts.snapshot, counts.ties, counts.T)) / pairs.unit
-    )
-    moves, total = move_series(counts.members, calendar, options.fitted), np.array([-1])
+    volume = calendar.spread(np.bincount(counts.snapshot, counts.ties, counts.T)) / pairs.unit
+    moves, total = move_series(counts.members, calendar, options.fitted), [np.array([-1])]
 
-    def search(
-        kind: str, chosen: np.ndarray, series_of: Callable[[np.ndarray], Series]
-    ) -> list[Change]:
-        price = len(chosen) * dates / _SHARES[kind]
-
-        def in_batch(batch: np.ndarray) -> list[Change]:
-            series = series_of(batch).during(calendar.usable)
-            long = np.count_nonzero(series.exposure, axis=1) >= SHORTEST_PAST
-            batch, series = batch[enough := long & (series.counts.sum(1) >= FEWEST)], series[enough]
-            breaks = find_breaks(series, calendar, options.alpha / price) if batch.size else []
-            return [
-                Change(period, kind, *_ends(counts, batch[s]), p_value * price, before, after)
-                for s, period, p_value, before, after in breaks
-            ]
-
-        batches = [chosen] if chosen is total else pairs.batches(chosen)
-        return [
-            change
-            for part in map_tasks(in_batch, batches, "Searching", local=True)
-            for change in part
-        ]
-
-    events = [event for event in _lifecycle(counts, dates) if event.p_adjusted <= options.alpha]
-    rates, volumes = search(RATE, busy, pairs.__getitem__), search(VOLUME, total, lambda _: volume)
-    mixes = (
-        search(MIX, busy, lambda batch: rest.against(pairs[batch], batch >= 0))
-        if len(busy) > 2
-        else []
-    )
+    search = partial(_shifts, counts, calendar, options.alpha, dates)
+    rates = search(RATE, pairs.batches(busy), pairs.__getitem__)
+    compared = pairs.batches(busy) if len(busy) > 2 else []
+    mixes = search(MIX, compared, lambda batch: rest.against(pairs[batch], batch >= 0))
+    volumes = search(VOLUME, total, lambda _: Series.single(volume))
     switches = search(SWITCH_RATE, total, lambda _: moves)
     if options.fitted:  # with fewer ties a fit misses more moves, or makes up more
         switches = [change for change in switches if not _follows(change, volumes)]
-    # A group's rates change when it splits or merges, and a mix with its own rate.
-    shifts = _apart_from(rates, events) + _apart_from(_new_mixes(mixes, rates, pairs), events)
-    found = sorted(
-        change
-        for change in events + shifts + volumes + switches
-        if change.snapshot >= options.since
-    )
-    return Changes(found, len(busy) + 2, calendar)
+    visible = calendar.usable & np.roll(timeline.testable, 1)
+    events = [
+        event
+        for event in _lifecycle(counts, dates)
+        if event.p_adjusted <= options.alpha and visible[event.snapshot]
+    ]
+    shifts = _apart_from(rates + _new_mixes(mixes, rates, pairs), events)
+    found = sorted(events + shifts + volumes + switches)
+    return Changes([it for it in found if it.snapshot >= options.since], len(busy) + 2, calendar)
+
+
+def _shifts(
+    counts: PairCounts,
+    calendar: Calendar,
+    alpha: float,
+    dates: int,
+    kind: str,
+    batches: list[np.ndarray],
+    series_of: Callable[[np.ndarray], Series],
+) -> list[Change]:
+    """`batches` are of pairs, or -1 for a total."""
+    price = sum(map(len, batches)) * dates / _SHARES[kind]
+
+    def search(batch: np.ndarray) -> list[Change]:
+        series = series_of(batch).during(calendar.usable)
+        long = np.count_nonzero(series.exposure, axis=1) >= SHORTEST_PAST
+        batch, series = batch[enough := long & (series.counts.sum(1) >= FEWEST)], series[enough]
+        breaks = find_breaks(series, calendar, alpha / price) if batch.size else []
+        return [
+            Change(period, kind, *_ends(counts, batch[s]), p_value * price, before, after)
+            for s, period, p_value, before, after in breaks
+        ]
+
+    return [*chain.from_iterable(map_tasks(search, batches, "Searching", local=True))]
 
 
 def _ends(counts: PairCounts, pair: int) -> tuple[int, int]:
@@ -135,6 +137,7 @@ def _follows(change: Change, volumes: list[Change]) -> bool:
 
 
 def _apart_from(shifts: list[Change], events: list[Change]) -> list[Change]:
+    """A group's rates change when it splits or merges, which is no further news."""
     near = {
         (event.snapshot + lag, group)
         for event in events

@@ -35,7 +35,8 @@ class Narrator:
                 self._heading(verdicts, typed[verdicts.event.window]),
                 *self._effects(verdicts),
             ]
-            lines += self._zeros(verdicts.event) + self._detectable(verdicts, impact.named)
+            lines += self._zeros(verdicts.event) + self._gone(verdicts.event)
+            lines += self._detectable(verdicts, impact.named)
             if thin := np.count_nonzero(
                 (verdicts.status == STATUSES.index(TOO_FEW_TIES)) & _is(verdicts, RATE)
             ):
@@ -101,7 +102,7 @@ class Narrator:
         return f"{text[0].upper()}{text[1:]}{self._headcount(verdicts, row)}."
 
     def _headcount(self, verdicts: Verdicts, row: int) -> str:
-        """Of the groups of a pair. Those who fall silent for good count as gone."""
+        """Of the groups of a pair."""
         if (pair := verdicts.pair[row]) < 0:
             return ""
         snapshot, sizes = self.plan.calendar.snapshot, self.counts.members.sizes
@@ -124,6 +125,17 @@ class Narrator:
         return [
             f"{counted(empty, 'empty window')} counted as zero; --exclude a gap in the log."
         ] * bool(empty)
+
+    def _gone(self, event: Event) -> list[str]:
+        """Those who fall silent for good count as gone, so their rates cannot fall."""
+        snapshot, sizes = self.plan.calendar.snapshot, self.counts.members.sizes
+        before = sizes[snapshot[event.before][-1]]
+        gone = np.flatnonzero((before > 0) & ~sizes[snapshot[event.after]].any(0))
+        names = [
+            self.subjects.group(group) for group in gone[np.argsort(-before[gone], kind="stable")]
+        ]
+        more = f" and {len(names) - _PAIRS_LISTED:,} more" * (len(names) > _PAIRS_LISTED)
+        return [f"Nobody is left in {', '.join(names[:_PAIRS_LISTED])}{more}."] * bool(names)
 
     def _detectable(self, verdicts: Verdicts, named: np.ndarray) -> list[str]:
         """What would have been found, where nothing was."""

@@ -148,6 +148,14 @@ def test_hiring_changes_the_volume_but_no_rate():
     assert flagged(run) == flagged(run, "mix") == set()
 
 
+def test_a_team_that_leaves_is_named():
+    log = log_of(Case())
+    run = impact(log[(log.time < 20) | in_sales(log)], labels=teams(), at=20)
+    assert "Nobody is left in Support." in said(run)
+    assert row_of(run, "p", "Support", "Support")["status"] == "no_pairs"
+    assert row_of(run, "active")["significant"]
+
+
 def test_movers_are_no_effect_and_labels_that_end_early_go_on():
     sample = Case(160, K=4, switch=0.03)(0)
     assert impact(sample.edges, labels=sample.labels, at=20).info["significant"] == 0

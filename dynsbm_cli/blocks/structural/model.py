@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import digamma, gammaln, softmax, zeta
 
 from dynsbm_cli.blocks.paths.kalman import Variances
-from dynsbm_cli.blocks.structural.regression import Regression, regress
+from dynsbm_cli.blocks.structural.regression import Ending, Regression, regress
 from dynsbm_cli.blocks.structural.working import Working
 
 _SLOW_SHARES = (0.0, 0.3, 0.6, 0.9)
@@ -36,10 +36,15 @@ class Structure:
 
     working: Working
     grid: list[Hyperparameters]
+    endings: list[Ending]  # at each point of the grid
     chances: np.ndarray  # grid × 2 × series: the posterior
     scales: np.ndarray  # the same: what variances are to be multiplied by
     squares: np.ndarray  # the same: the sums of squares that give the scales
     freedom: np.ndarray  # series: the scale's degrees of freedom
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """The posterior mean of `values`, which are grid × 2 × series × n."""
+        return np.einsum("gds,gdsn->sn", self.chances, values)
 
     def regressions(self) -> Iterator[Regression]:
         """At each point of the grid, up to the last period seen."""
@@ -64,8 +69,8 @@ def fit_structure(working: Working) -> Structure:
     still = _STILL_MIX if working.series.relative else _STILL_RATE
     by_walk = [(1 - still) / _WALKS if point.walk else still for point in grid]
     prior = np.outer(by_walk, [1 - _DRIFTING, _DRIFTING])[..., None] / len(_SLOW_SHARES)
-    fits = [(fit.squares, fit.log_determinant) for fit in _regressions(working, grid)]
-    squares, log_determinant = np.stack(fits, axis=1)
+    fits = [(fit.squares, fit.log_determinant, fit.ending()) for fit in _regressions(working, grid)]
+    squares, log_determinant = np.stack([fit[:2] for fit in fits], axis=1)
 
     freedom = (seen.sum(1) - working.breaks.sum(1) - design.columns.shape[1]).clip(1)
     dispersion, typical = working.dispersion[:, 0], working.typical[:, 0]
@@ -84,8 +89,8 @@ def fit_structure(working: Working) -> Structure:
     chances = chances[kept] / chances[kept].sum((0, 1))
     squares, freedom = squares[kept] / dispersion, freedom[kept]
     return Structure(
-        working, [grid[g] for g in kept], chances, squares / freedom, squares,
-        (chances * freedom).sum((0, 1)),
+        working, [grid[g] for g in kept], [fits[g][2] for g in kept], chances,
+        squares / freedom, squares, (chances * freedom).sum((0, 1)),
     )  # fmt: skip
 
 

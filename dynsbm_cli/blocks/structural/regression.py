@@ -82,15 +82,22 @@ def regress(
     """
     filtered = filter_paths(columns, variances)
     innovations, precision = filtered.innovations, filtered.precision
-    gram = (innovations * precision[..., None]).mT @ innovations
+    gram = np.ascontiguousarray(innovations.mT) * precision[:, None] @ innovations
     log_determinant = -np.log(np.where(precision > 0, precision, 1)).sum(1)
     first = np.arange(columns.shape[2] - 1) == 0
     prior = np.where(first, np.maximum(drift, 1e-12)[..., None], 1)
     posterior = gram[:, 1:, 1:] + np.eye(len(first)) / prior[..., None]
-    covariance = np.linalg.inv(posterior)
+    covariance, log_volume = _inverse(posterior)
     coefficients = np.matvec(covariance, gram[:, 1:, 0])
     squares = np.maximum(gram[:, 0, 0] - np.vecdot(coefficients, gram[:, 1:, 0]), 0)
-    log_determinant = log_determinant + np.linalg.slogdet(posterior)[1] + np.log(prior[..., 0])
+    log_determinant = log_determinant + log_volume + np.log(prior[..., 0])
     return Regression(
         columns, variances, filtered, coefficients, covariance, squares, log_determinant
     )
+
+
+def _inverse(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With the log determinants. Most have one entry, on which a call of LAPACK is wasted."""
+    if matrices.shape[-1] == 1:
+        return 1 / matrices, np.log(matrices[..., 0, 0])
+    return np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]

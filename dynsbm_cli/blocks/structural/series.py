@@ -12,7 +12,7 @@ from dynsbm_cli.blocks.structural.calendar import Calendar
 FEWEST = 15  # ties or moves in all, below which a series is not tested
 
 _ACTIVITY_SPREAD = 0.1  # the least variance of people's relative activity; a walk learns the rest
-_BATCH, _BATCH_CELLS = 256, 1 << 16
+_BATCH, _BATCH_CELLS = 1024, 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
