@@ -1,4 +1,4 @@
-"""CPU seconds and peak memory of `score`, `relabel`, `predict` and `simulate`, as whole processes."""
+"""CPU seconds and peak memory of `score`, `relabel`, `predict` and `simulate`."""
 
 import tempfile
 from pathlib import Path

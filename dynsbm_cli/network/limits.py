@@ -12,7 +12,8 @@ MAX_CELLS = 200_000_000  # T·K²
 
 _FREE_TIES, _TIES_PER_ROW = 20_000_000, 100  # that lists and durations may expand to
 _FREE_BYTES, _BYTES_PER_BYTE = 250_000_000, 100  # that a file may unpack to
-_WORKBOOK_BYTES = 1_000_000_000
+_WORKBOOK_BYTES, _SHEET_CELLS = 1_000_000_000, 30_000_000
+_READ_AHEAD = 1 << 18  # bytes, at most, that a codec takes in before it needs them
 _BYTES_PER_LABEL = 3 * 2  # three copies of int16
 _BYTES_PER_CELL = 150
 _WIDER = "use a wider --window, or narrow the range with --start and --end"
@@ -49,6 +50,18 @@ def _check_expansion(ties: int, rows: int, cause: str, remedy: str) -> None:
     if ties > (limit := _FREE_TIES + _TIES_PER_ROW * rows):
         raise InputError(
             f"{cause} turn {rows:,} rows into {ties:,}, and the limit is {limit:,}; {remedy}."
+        )
+
+
+def expands_fast(unpacked: int, taken: int) -> bool:
+    return unpacked > _BYTES_PER_BYTE * (taken - _READ_AHEAD)
+
+
+def check_sheet(name: str, rows: int, columns: int) -> None:
+    if rows * columns > _SHEET_CELLS:
+        raise InputError(
+            f"{name} has a sheet of {rows:,} rows and {columns:,} columns, and the limit is "
+            f"{_SHEET_CELLS:,} cells; clear any stray cells, or save it as CSV."
         )
 
 

@@ -192,6 +192,12 @@ def test_doubts_name_their_cause(read, content, words):
         read(content)
 
 
+def test_a_row_after_bodies_is_cited_by_its_line(read):
+    content = csv(LOG.assign(body=BODY)) + "101,102,soon,x\n"
+    with pytest.raises(InputError, match=f"line {content.count('\n')} has 'soon'"):
+        read(content)
+
+
 def test_a_sheet_by_name_or_number(read):
     content = workbook(march=ROWS[:9], april=ROWS)
     for sheet in ("April", "3"):
@@ -352,6 +358,10 @@ def test_what_expands_too_far_is_refused(read, monkeypatch):
     for content in (gzip.compress(rows), zipped({"a.csv": rows})):
         with pytest.raises(InputError, match="expands past the limit"):
             read(content)
+    monkeypatch.undo()
+    monkeypatch.setattr(limits, "_SHEET_CELLS", 300)
+    with pytest.raises(InputError, match="121 rows and 3 columns"):
+        read(workbook(log=ROWS))
     everyone = list(range(5000))
     with pytest.raises(InputError, match="Lists of ids turn 1 rows into 25,000,000"):
         read({"u": [everyone], "v": [everyone], "t": [1]})

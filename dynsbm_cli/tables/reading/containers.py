@@ -16,7 +16,7 @@ lazy import zipfile
 import pyarrow as pa
 lazy import python_calamine
 
-from dynsbm_cli.network.limits import check_unpacked
+from dynsbm_cli.network.limits import check_sheet, check_unpacked, expands_fast
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.batch import Source, reading
@@ -59,13 +59,13 @@ class Container:
             opener = open_json if is_json else partial(open_delimited, options=self.options)
             yield from opener(chain([first], text), name, facts)
             return
-        if not file.seekable() or (depth and not codec):  # these are read from their end
+        if depth or not file.seekable():  # none of these is read in one pass
             file = tempfile.TemporaryFile(prefix="dynsbm-")  # noqa: SIM115
             file.writelines(iter(partial(blocks, 1 << 20), b""))
             file.seek(0)
         self.packed = self.packed or os.fstat(file.fileno()).st_size
         if codec:
-            yield from self.open(import_module(f"compression.{codec}").open(file), name, depth + 1)
+            yield from self.open(self._unpacked(file, codec, name), name, depth + 1)
         elif magic.startswith(b"PAR1"):
             yield from open_parquet(file, name)
         elif magic.startswith(b"ARROW1"):
@@ -81,6 +81,15 @@ class Container:
             self.unpacked += len(block)
             check_unpacked(name, self.unpacked, self.packed)
         return block
+
+    def _unpacked(self, file: IO[bytes], codec: str, name: str) -> IO[bytes]:
+        """Skim a stream while it expands fast: to parse up to the limit takes far longer."""
+        stream, before = import_module(f"compression.{codec}").open(file), self.unpacked
+        while self._read(stream, name, 1, 1 << 20) and expands_fast(stream.tell(), file.tell()):
+            pass
+        self.unpacked = before
+        stream.seek(0)
+        return stream
 
     def _zip(self, file: IO[bytes], name: str, depth: int) -> Iterator[Source]:
         archive = zipfile.ZipFile(file)
@@ -111,6 +120,7 @@ class Container:
         if len(sheets) != 1:
             remedy = "give --sheet" if self.wanted == "edges" else "save the table by itself"
             raise InputError(f"{name} has the sheets {', '.join(book.sheet_names)}; {remedy}.")
+        check_sheet(name, sheets[0].height, sheets[0].width)
         facts = {"format": "workbook", "sheet": sheets[0].name}
         blocks = map(_as_csv, batched(sheets[0].iter_rows(), 50_000, strict=False))
         yield from open_delimited(blocks, name, facts, replace(self.options, delimiter=","))

@@ -86,8 +86,11 @@ class _Parser:
         dialect, width = self.layout.dialect, self.layout.width
         if self.quotes_text and b"N" in block and _count(block, b'"') >= 2 * lines:
             block = re.sub(rb"NA(?<![^\s,;|]NA)(?![^\r\n\t,;|])", rb"\\N", block)
-        if arrays := self._parse_clean(block, lines, wanted):
-            return self._batch(arrays, range(first, first + lines), {})
+        if arrays := self._parse_clean(block, wanted):
+            if len(arrays[0]) == lines and not _needs_care(block, dialect.comments):
+                return self._batch(arrays, range(first, first + lines), {})
+            if len(arrays[0]) < lines and len(arrays[0]) == len(starts := self._row_starts(block)):
+                return self._batch(arrays, (first + starts).tolist(), {})
         skipped: Counter = Counter()
         numbers, values, text = [], [], _lines(block, "surrogateescape")
         try:
@@ -109,13 +112,10 @@ class _Parser:
             raise _refusal(self.name, first, block, line, reason) from None
         return self._batch(arrays, numbers, skipped)
 
-    def _parse_clean(self, block: bytes, lines: int, positions: list[int]) -> list[pa.Array] | None:
-        """The columns, if each line is one full row that needs no care."""
-        delimiter, comments = self.layout.dialect.delimiter, self.layout.dialect.comments
-        if _may_hold_comment(block, comments) or (delimiter == " " and b"\t" in block):
+    def _parse_clean(self, block: bytes, positions: list[int]) -> list[pa.Array] | None:
+        """The columns, if each row is full."""
+        if (delimiter := self.layout.dialect.delimiter) == " " and b"\t" in block:
             return None
-        if b'"' in block and b" " in block and re.search(rb' "(?<=[\n ,;|\t] ")', block):
-            return None  # after a space, Arrow takes a quote for text
         everything = list(map(str, range(self.layout.width)))
         # Between spaces, an empty value anywhere means a run of them.
         wanted = everything if delimiter == " " else sorted({str(column) for column in positions})
@@ -130,13 +130,28 @@ class _Parser:
         except pa.ArrowInvalid:
             return None
         columns = {key: table[key].chunk(0) for key in wanted if table[key].num_chunks == 1}
-        if (
-            len(table) != lines
-            or not columns
-            or not all(is_filled(c).all() for c in columns.values())
-        ):
-            return None
-        return [columns[str(position)] for position in positions]
+        full = columns and all(is_filled(column).all() for column in columns.values())
+        return [columns[str(position)] for position in positions] if full else None
+
+    def _row_starts(self, block: bytes) -> np.ndarray:
+        """The line on which each row begins, where values have several; none if in doubt."""
+        data, dialect = np.frombuffer(block, np.uint8), self.layout.dialect
+        quotes, ends, marks = (np.flatnonzero(data == ord(c)) for c in f'"\n{dialect.delimiter}')
+        last = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
+        first, begins = np.append(0, last + 1)[:-1], np.append(0, ends + 1)
+        if np.isin(data[begins[first]], list(b"#% ")).any() or ord(" ") in data[quotes[::2] - 1]:
+            return first[:0]
+        is_full = np.diff(np.searchsorted(marks, begins))[last] >= self.layout.width - 1
+        suspects = (
+            block[begins[a] : begins[b + 1]]
+            for a, b in zip(first[is_full], last[is_full], strict=True)
+            if a < b
+        )
+        return (
+            first[:0]
+            if any(dialect.has_stray_quote(_lines(row, "replace")) for row in suspects)
+            else first
+        )
 
     def _batch(self, arrays: list[pa.Array], lines: Sequence[int], skipped: dict) -> Batch:
         columns = [Column(array, lambda row: f"{self.name}, line {lines[row]}") for array in arrays]
@@ -173,12 +188,13 @@ def _count(block: bytes, byte: bytes) -> int:
     return sum(int(np.count_nonzero(part == byte[0])) for part in slices)
 
 
-def _may_hold_comment(block: bytes, comments: tuple[str, ...]) -> bool:
-    """Looking for one rare byte is far quicker than looking for two."""
+def _needs_care(block: bytes, comments: tuple[str, ...]) -> bool:
+    """Arrow knows no comments, and takes a quote after a space for text."""
+    # Looking for one rare byte is far quicker than looking for two.
     starts = [start.encode() for start in comments if start[0].encode() in block]
-    return block[:80].lstrip().startswith(tuple(starts)) or any(
-        before + start in block for start in starts for before in (b"\n", b"\r", b"\n ")
-    )
+    found = (before + start in block for start in starts for before in (b"\n", b"\r", b"\n "))
+    spaced = b'"' in block and b" " in block and re.search(rb' "(?<=[\n ,;|\t] ")', block)
+    return block[:80].lstrip().startswith(tuple(starts)) or any(found) or bool(spaced)
 
 
 def _lines(block: bytes, errors: str) -> list[str]:

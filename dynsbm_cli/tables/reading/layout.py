@@ -63,7 +63,7 @@ class Dialect:
 
         for cells in _reader(feed(), delimiter=self.delimiter):
             parts = [cells]
-            if len(row) > 1 and self._has_stray_quote(row):
+            if len(row) > 1 and self.has_stray_quote(row):
                 if self.delimiter != "\t":
                     raise BadLine(first, "with a quote that is never closed; close or remove it")
                 # Between tabs, quoting is not the custom: each line is a row.
@@ -75,7 +75,7 @@ class Dialect:
                 else:
                     skipped["empty"] += 1
 
-    def _has_stray_quote(self, lines: list[str]) -> bool:
+    def has_stray_quote(self, lines: list[str]) -> bool:
         """Whether a value of several lines is not closed well, or has swallowed rows."""
         try:
             row = next(_reader(lines, delimiter=self.delimiter, strict=True))
