@@ -89,8 +89,14 @@ CONTAINERS = {
         for i, j, t in ROWS[1:]
     ),
     "floats": csv(LOG.astype({"target": float})),
+    "decimals": csv(LOG.assign(target=LOG.target.map("{:.10f}".format))),
+    "decimal commas": csv(LOG.astype({"target": float}), sep=";", decimal=","),
+    "formulas that keep zeros": csv(LOG.assign(target=LOG.target.map('="{}"'.format))),
+    "fields in a comment": "#fields\tuid\tid.orig_h\tid.resp_h\tts\n"
+    + LOG.to_csv(sep="\t", header=False),
     "exponents": csv(LOG.assign(target=LOG.target.map("{:.2e}".format))),
-    "null markers": csv() + "".join(f"101,{null},2024-03-01\n" for null in (r"\N", "NULL", "NA")),
+    "null markers": csv()
+    + "".join(f"101,{null},2024-03-01\n" for null in (r"\N", "NULL", "NA", "-", ".")),
     "bodies": csv(LOG.assign(body=BODY)),
     "backslashes": csv(LOG.assign(body='a "red, round" 27"'))
     .replace('"""', r'\""')
@@ -175,6 +181,8 @@ def test_what_a_time_means(read, time, options, meant):
         ("u,v,t\na,b,2024-13\n", "give --time-format"),
         ("u,v,t\n1.23457E+15,2,1\n", "lost digits"),
         ("u,v,t\na,b,1\nb,c,1\nc,a;b,2\n", "--separator ';'"),
+        ("u,v,t\np,a;b,1\nq,b;c,1\nr,a;c,2\n", "--separator ';'"),
+        ("u,v,t\na@x.org,b@x.org c@x.org,2\n", "--separator 'space'"),
         ('u,v,t\na@x.org,"b@x.org, c@x.org",2\n', "--separator ','"),
         ("u,v,t\na,\"['b', 'c']\",2\n", "--separator ','"),
         ('u,v,t,s\na,b,1,"So\nb,c,2,x\nc,d,3,27"\n', "line 2 .* quote"),
@@ -314,6 +322,8 @@ def test_int96_times_are_instants(read):
         ("date=%F/part.csv", ["time"], "1h"),
         ("mail-%F.csv", ["packets"], "1d"),
         ("mail_%Y%m%d.csv", [], "1d"),
+        ("mail_%d_%m_%Y.csv", [], "1d"),
+        ("%FT%H.csv", [], "1h"),
         ("%Y/%m/%d/mail.csv", ["time"], "1h"),
     ],
 )

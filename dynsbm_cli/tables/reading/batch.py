@@ -81,6 +81,8 @@ class Source:
 
 def text_of(values: pa.Array) -> pa.Array:
     """An instant is written in UTC, which needs no zone files."""
+    if pa.types.is_decimal(values.type):  # whose zeros say nothing
+        return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$", "")
     if not getattr(values.type, "tz", None):
         return values if values.type == pa.string() else values.cast(pa.string())
     return pc.binary_join_element_wise(

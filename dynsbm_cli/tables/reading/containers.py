@@ -32,7 +32,7 @@ _DEEPEST = 3  # containers in one another
 
 
 def is_data(name: str) -> bool:
-    return not name.lower().startswith((".", "_", "readme", "license"))
+    return not name.lower().startswith((".", "_", "~$", "readme", "license", "thumbs.db"))
 
 
 @dataclass

@@ -216,7 +216,7 @@ def _fitted(header: list[str], body: list[list[str]], width: int) -> list[str]:
 def _commented_header(above: list[str], dialect: Dialect, width: int) -> list[str] | None:
     """Names in a comment, as in "# source target time"."""
     for line in reversed(above):
-        cells = dialect.split(line.strip().lstrip(MARKERS))
+        cells = dialect.split(re.sub(rf"(?i)^[{MARKERS}]*(fields:?\s)?", "", line.strip()))
         if len(cells) == width and _known_names(cells) >= 2:
             return cells
     return None

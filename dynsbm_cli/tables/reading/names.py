@@ -6,7 +6,7 @@ from collections.abc import Callable
 _PAIRS = """source:target from:to src:dst src:dest src:tgt source:destination source:dest
     sender:recipient sender:receiver caller:callee caller:receiver origin:destination ego:alter
     tail:head id1:id2 node1:node2 nodea:nodeb user1:user2 person1:person2 actor1:actor2 v1:v2
-    user:item i:j u:v"""
+    user:item i:j u:v srcip:dstip srcip:destip sourceip:destinationip idorigh:idresph"""
 PAIRS = [tuple(pair.split(":")) for pair in _PAIRS.split()]
 SOURCES, TARGETS = (set(names) for names in zip(*PAIRS, strict=True))
 # A name in an earlier group wins over one in a later group.
@@ -15,16 +15,12 @@ TIMES = [
     {"when", "createdat", "sentat", "snapshot", "step", "timestep", "period", "wave", "dt", "ds"},
     {"day", "week", "month", "year", "season"},
 ]
-_SPANS = (
-    "onset:terminus start:end begin:finish started:ended since:until from:to valid_from:valid_to"
-)
+_SPANS = """onset:terminus start:end start:stop begin:finish started:ended since:until from:to
+    validfrom:validto firstseen:lastseen"""
+_FORMS = "{} {}at {}date {}time {}ts {}year date{} time{} t{}"
 ONSETS, ENDS = (
-    {
-        word.replace("_", "") + ending
-        for word in words
-        for ending in ("", "at", "date", "time", "ts", "year")
-    }
-    for words in zip(*(span.split(":") for span in f"{_SPANS} start:stop".split()), strict=True)
+    {form.format(word) for word in words for form in _FORMS.split()}
+    for words in zip(*(span.split(":") for span in _SPANS.split()), strict=True)
 )
 FILE_DATE = "pathdate"  # the column that a date in a file's path gives
 WEIGHTS = {"weight", "weights", "w", "count", "amount", "value", "rating", "duration"}
@@ -40,7 +36,9 @@ _DATE = rf"""\d{{4}}[-/]\d\d?$ | \d\d?/\d{{4}}$ | \d{{8}}T\d
     | \d{{1,4}}([-/.])\ ?\d\d?\1\ ?\d{{1,4}}(?:$|[\sT,_:])
     | \[?(?:[a-z]+,?\ )?(?:\d+(?:st|nd|rd|th|\.)?[-\ /])?{_MONTH}[-\ /,]+\d\d?
     | \d{{4}}-?[wq]\d\d?$ | \d\d{_MONTH}\d{{4}}"""
-_DATE_IN_PATH = r"(?<!\d)((?:19|20)\d\d)([-_./]?)(0[1-9]|1[012])(?:\2([0-3]\d))?(?!\d)"
+_YEAR = r"(?:19|20)\d\d"
+_YEAR_FIRST = rf"(?<!\d)({_YEAR})([-_./]?)(0[1-9]|1[012])(?:\2([0-3]\d)(?:T([012]\d)\d*)?)?(?!\d)"
+_YEAR_LAST = rf"(?<!\d)(?:\d\d[-_.]\d\d[-_.])?{_YEAR}(?=[^\d/]*$)"
 has_digit = re.compile(r"\d").search
 is_number = re.compile(NUMBER).fullmatch
 is_date = re.compile(_DATE, re.VERBOSE | re.IGNORECASE).match
@@ -60,9 +58,11 @@ def rise(values: list[str]) -> bool:
 
 
 def date_in(path: str) -> str | None:
-    """The last date in a path, as 2024-03-04 or 2024-03."""
-    dates = re.findall(_DATE_IN_PATH, re.sub(r"\w+=", "", path))
-    return "-".join(filter(None, (dates[-1][0], *dates[-1][2:]))) if dates else None
+    """The last date in a path, or a year that ends a file's name."""
+    if dates := re.findall(_YEAR_FIRST, re.sub(r"\w+=", "", path)):
+        year, _, month, day, hour = dates[-1]
+        return f"{year}-{month}" + f"-{day}" * bool(day) + f" {hour}:00" * bool(hour)
+    return (found := re.search(_YEAR_LAST, path)) and found[0].replace("_", "-")
 
 
 def key(name: str) -> str:

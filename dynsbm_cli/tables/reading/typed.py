@@ -86,7 +86,8 @@ def _with_format_options(folder: Path) -> Iterator[Path]:
 def open_frame(frame: Any, name: str) -> Iterator[Source]:
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         # pandas, one column at a time, so that an unused one of odd objects does no harm.
-        frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+        indexed = any(frame.index.names) or frame.index.dtype.kind == "M"
+        frame = frame.reset_index(allow_duplicates=True) if indexed else frame
         titles, column = list(map(str, frame.columns)), cache(partial(_pandas_column, frame))
     elif hasattr(frame, "__arrow_c_stream__"):
         with reading(name):
@@ -105,6 +106,7 @@ def open_frame(frame: Any, name: str) -> Iterator[Source]:
 
 def _pandas_column(frame: Any, position: int) -> pa.ChunkedArray:
     values = frame.iloc[:, position]
+    values = values.dt.to_timestamp() if values.dtype.name.startswith("period") else values
     try:
         return pa.table({"": pa.array(values, from_pandas=True)})[0]
     except pa.ArrowException, OverflowError:  # numbers among text, as a CSV file would hold them
