@@ -7,14 +7,14 @@ Positives are its ties among nodes seen earlier. Negatives are the untied pairs 
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from common import command_line, print_table
 from scipy.sparse import csr_array, diags_array
 
-from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
+from dynsbm_cli import fit_dpl, predict
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties
-from dynsbm_cli.predict.predictor import learn_predictor
 from dynsbm_cli.tables.options import ReadOptions
 from dynsbm_cli.tables.reading.edges import read_network
 
@@ -61,8 +61,19 @@ def baselines(past):
     return {"tied before": lambda i, j: tied[i, j], "Adamic-Adar": adamic_adar}
 
 
+def predictor_of(past, K):
+    edges = pa.table(list(past.ties()[:3]), ["source", "target", "time"])
+    run = fit_dpl(edges, K=K, window="1")
+
+    def probability(i, j):
+        pairs = pa.table({"source": i, "target": j})
+        return predict(run, edges, pairs=pairs).predictions["probability"].to_numpy()
+
+    return probability
+
+
 def rows(past, ties, predictor):
-    methods = {"predict": predictor.probability, **baselines(past)}
+    methods = {"predict": predictor, **baselines(past)}
     scored = {name: method(*ties) for name, method in methods.items()}
     new = scored["tied before"] == 0
     for among, nodes in {"all": np.arange(past.N), "active": np.unique(ties)}.items():
@@ -78,8 +89,7 @@ def all_rows(data):
     for file, window, K in CASES:
         network, _ = read_network([data / file], ReadOptions(window=window))
         past, ties = held_out(network, network.T - 1)
-        predictor = learn_predictor(past, fit_blocks(past, FitOptions(K)).grouping)
-        for row in rows(past, ties, predictor):
+        for row in rows(past, ties, predictor_of(past, K)):
             yield f"{Path(file).parent}, {window}", *row
 
 
