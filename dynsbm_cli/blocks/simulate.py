@@ -28,14 +28,6 @@ class Rates(NamedTuple):
     rate: np.ndarray  # of each pair listed
     background: float = 0.0
 
-    def position(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Of each pair among those listed, or else their number."""
-        pairs = a.astype(np.int64) * self.K + b
-        if len(self.pairs) == self.K**2:
-            return pairs
-        found = np.searchsorted(self.pairs, pairs)
-        return np.where(self.pairs.take(found, mode="clip") == pairs, found, len(self.pairs))
-
 
 class Snapshot(NamedTuple):
     """The model at one time. A pair has a tie with chance 1 - exp(-θi θj rate)."""
@@ -107,7 +99,7 @@ def stream_ties(
         present = snapshot.labels >= 0
         labels, theta = snapshot.labels * present, snapshot.theta * present
         if not isinstance(rates := snapshot.rates, Rates):
-            rates = Rates(len(rates), np.arange(rates.size), rates.ravel())
+            rates = Rates(len(rates), np.arange(rates.size), np.array(rates, float).ravel())
         now = _Model(labels.astype(np.int32), theta.astype(float), rates)
         step = _prepare(now, previous, np.ravel(snapshot.survival), directed, first_target)
         nodes = range(first_target or len(now.labels))
@@ -194,20 +186,14 @@ def _draw_range(
     draws = rng.poisson(step.theta[own] * step.draws[step.labels[own]])
     partners = np.repeat(step.labels[own].astype(np.uint32), draws)
     _pick(step.blocks, rng.integers(1 << 63, dtype=np.uint64), partners)
-    anyone = np.flatnonzero(partners == step.rates.K)
+    background = partners == step.rates.K
     _pick(step.members, rng.integers(1 << 63, dtype=np.uint64), partners)
-    if anyone.size:  # the background stops at the pairs listed: such draws become self-loops
-        drawers = np.repeat(np.arange(nodes.start, nodes.stop, dtype=np.uint32), draws)[anyone]
-        position = step.rates.position(step.labels[drawers], step.labels[partners[anyone]])
-        partners[anyone] = np.where(position < len(step.rates.pairs), drawers, partners[anyone])
-    lasting = step.survival[step.rates.position(step.labels[old_source], step.labels[old_target])]
-    lasting *= step.theta[old_source] * step.theta[old_target] > 0
     most = old_counts + draws
     target, counts = np.empty(most.sum(), np.int32), np.empty(len(nodes), np.int64)
     seen = np.full(4 << int(most.max() | 256).bit_length(), -1, np.int64)
     key = rng.integers(1 << 63, dtype=np.uint64)
-    ties = old_counts, old_target, lasting, draws, partners
-    _merge(nodes.start, step.upwards, *ties, key, seen, counts, target)
+    ties = old_counts, old_target, draws, partners, background
+    _merge(step, nodes.start, *ties, key, seen, counts, target)
     source = np.repeat(np.arange(nodes.start, nodes.stop, dtype=np.int32), counts)
     return source, target[: len(source)].copy()
 
@@ -258,31 +244,51 @@ def _pick(urns: _Urns, key: np.uint64, items: np.ndarray) -> None:
         items[position] = cells[cell, one + np.uint64(np.uint32(bits) >= cells[cell, 0])]
 
 
+@inline_kernel
+def _position(pairs: np.ndarray, K: int, a: int, b: int) -> int:
+    """Of a block pair among those listed, or else their number."""
+    pair, low, high = a * K + b, 0, len(pairs)
+    if high == K * K:
+        return pair
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if pairs[middle] <= pair else (low, middle)
+    return low if pairs[low] == pair else len(pairs)
+
+
 @kernel
 def _merge(
+    step: _Step,
     first: int,
-    upwards: bool,
     old_counts: np.ndarray,
     old_target: np.ndarray,
-    lasting: np.ndarray,
     draws: np.ndarray,
     partners: np.ndarray,
+    background: np.ndarray,
     key: np.uint64,
     seen: np.ndarray,
     counts: np.ndarray,
     target: np.ndarray,
 ) -> None:
     """Each node's surviving and fresh ties; the hash table `seen` weeds out repeats."""
+    labels, theta, survival = step.labels, step.theta, step.survival
+    K, pairs = step.rates.K, step.rates.pairs
     one, mask = np.uint64(1), np.uint64(len(seen) - 1)
     total = old = fresh = np.uint64(0)
     for node in range(first, first + len(draws)):
-        start, end, floor = total, total, node if upwards else -1
+        start, end, floor = total, total, node if step.upwards else -1
         for _ in range(old_counts[node - first]):
-            other, chance, old = old_target[old], lasting[old], old + one
+            other, old = old_target[old], old + one
+            chance = survival[_position(pairs, K, labels[node], labels[other])]
+            chance *= theta[node] * theta[other] > 0
             target[end] = other
             end += np.uint64(np.uint32(_scramble(key + old)) < chance * 2.0**32)
         for _ in range(draws[node - first]):
-            other, fresh = np.int32(partners[fresh]), fresh + one
+            other = np.int32(partners[fresh])
+            # The background rate stops at the pairs that are listed.
+            if background[fresh] and _position(pairs, K, labels[node], labels[other]) < len(pairs):
+                other = np.int32(node)
+            fresh += one
             target[end] = other
             end += np.uint64((other > floor) & (other != node))
         for position in range(start, end):
