@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from dynsbm_cli.blocks.paths.pairs import count_pairs
 from dynsbm_cli.blocks.scenario import Scenario, plant
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.network.build import network_of
@@ -11,6 +12,7 @@ from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.predict import history as histories
 from dynsbm_cli.predict import shortlist
+from dynsbm_cli.predict.affinity import Affinity
 from dynsbm_cli.predict.history import CONTACT, DECAYS, have_met, look_up, pool_history
 from dynsbm_cli.predict.predictor import learn_predictor
 
@@ -89,3 +91,20 @@ def test_the_shortlist_holds_nearly_all_of_the_likeliest_pairs(monkeypatch, new)
         network, predictor.probability, predictor.covariates, 100, new, 0
     )
     assert np.isin([300, 1] @ best, [300, 1] @ listed).sum() >= 95
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_affinity_equals_its_definition(directed):
+    rng, K = np.random.default_rng(0), 30
+    ties = Ties(*rng.integers(90, size=(2, 600)), rng.integers(4, size=600))
+    network, label = network_of(ties, 90, 4, directed), np.arange(90) % K
+    grouping = Grouping.of_grid(np.tile(label, (4, 1)), pa.array(range(K)), True)
+    source, target, t, _ = network.ties()
+    m = np.zeros((K, K))
+    np.add.at(m, (label[source], label[target]), 0.5 ** (2.0 - t) * (t <= 2))
+    m = m if directed else m + m.T
+    expected = np.log((m + 5) / (np.outer(m.sum(1), m.sum(0)) / m.sum() + 5))
+    affinity = Affinity.of(count_pairs(network, grouping), 2, 0.5)
+    assert affinity.between(*np.indices((K, K))) == pytest.approx(expected)
+    assert expected[range(K), affinity.favourites()] == pytest.approx(expected.max(1))
+    assert affinity.between(np.array([-1, 0]), np.array([0, -1])).tolist() == [0, 0]
