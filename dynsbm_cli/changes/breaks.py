@@ -15,6 +15,7 @@ from dynsbm_cli.blocks.structural.working import linearise
 _GLARING = 4.0  # robust standard deviations of a step
 _PROMISING = 30.0  # a break is proposed at this many times the p-value that it must reach
 _MOST_PROPOSALS = 8  # rounds, each of one for every series
+_ROUNDS = 20  # of proportional fitting
 _PEERS = 32  # series that stay in every round, to inform the variances of the others
 
 
@@ -55,7 +56,7 @@ def find_breaks(series: Series, calendar: Calendar, level: float) -> list[Break]
     return [
         found
         for s in np.flatnonzero(breaks.any(1)).tolist()
-        for found in _described(series, s, breaks[s], ratios[s])
+        for found in _described(series, calendar, s, breaks[s], ratios[s])
     ]
 
 
@@ -96,10 +97,29 @@ def _likelihood_ratios(model: Structure) -> np.ndarray:
     return ratios
 
 
-def _described(series: Series, s: int, breaks: np.ndarray, ratios: np.ndarray) -> list[Break]:
+def _described(
+    series: Series, calendar: Calendar, s: int, breaks: np.ndarray, ratios: np.ndarray
+) -> list[Break]:
     regime = np.cumsum(breaks)
-    rates = np.bincount(regime, series.counts[s]) / np.bincount(regime, series.exposure[s])
+    rates = _mean_rates(series.counts[s], series.exposure[s], regime, calendar)
     return [
         Break(int(s), int(period), chdtrc(1, ratios[period]), *rates[number : number + 2])
         for number, period in enumerate(np.flatnonzero(breaks))
     ]
+
+
+def _mean_rates(
+    counts: np.ndarray, exposure: np.ndarray, regime: np.ndarray, calendar: Calendar
+) -> np.ndarray:
+    """Each regime's rate at an average point of the day and the week, so that two weekdays are
+    not set against whole weeks."""
+    whole = [cycle for cycle in calendar.cycles if cycle == round(cycle)]
+    phase = (calendar.windows % max(whole, default=1)).astype(int)
+    factor = np.ones(phase.max() + 1)
+    for _ in range(_ROUNDS):
+        expected = np.bincount(regime, exposure * factor[phase])
+        rates = np.bincount(regime, counts) / np.maximum(expected, 1e-300)
+        factor = np.bincount(phase, counts) / np.bincount(phase, exposure * rates[regime]).clip(
+            1e-300
+        )
+    return rates * np.average(factor[phase], weights=exposure)

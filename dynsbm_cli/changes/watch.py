@@ -100,8 +100,9 @@ def _covers(old: Told, new: Told, apart: int) -> bool:
         return bool({*old[2:4]} & {*new[2:4]} - {None})
     if old.log_ratio * new.log_ratio < 0:
         return False
-    if (old.kind, new.kind) == (VOLUME, RATE):
-        return abs(new.log_ratio) < _BEYOND * abs(old.log_ratio)
+    if {old.kind, new.kind} == {VOLUME, RATE}:
+        pair, volume = (old, new) if old.kind == RATE else (new, old)
+        return (abs(pair.log_ratio) > _BEYOND * abs(volume.log_ratio)) == (pair is old)
     return old[2:4] == new[2:4] and (old.kind == new.kind or {old.kind, new.kind} == {RATE, MIX})
 
 

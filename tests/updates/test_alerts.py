@@ -101,3 +101,11 @@ def test_the_crontab_over_thirty_nights(tmp_path):
     assert run.snapshots.equals(whole.snapshots)
     assert score(run, truth=truth).info["global_nmi"] > 0.99
     assert "2024-01-30" in (tmp_path / "groups.html").read_text()
+
+
+def test_a_fall_on_weekdays_is_not_set_against_whole_weeks():
+    log = messages(45, fall_on=42)[0]
+    log = log[(log.day % 7 < 5) | (log.index % 5 == 0)]
+    said = changes(fit_dpl(log, window="1d"), since="1w", alert=True).summary
+    assert any(re.search(r"within .* fell (4[5-9]|5[0-5])%", line) for line in said)
+    assert not any("volume of ties rose" in line for line in said)
