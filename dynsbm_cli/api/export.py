@@ -14,7 +14,6 @@ lazy from dynsbm_cli.tables.export.files import check_export, write_export
 lazy from dynsbm_cli.tables.export.graphs import group_rows, node_rows
 lazy from dynsbm_cli.tables.reading.earlier import options_from_run
 
-
 type Exported = pa.Table | None  # an alias is not evaluated, so --help loads no Arrow
 
 

@@ -8,12 +8,12 @@ from dynsbm_cli.api.options import (
     EdgeKeywords,
     Edges,
 )
+from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.run import Run
 lazy from dynsbm_cli.api.fitted_run import first_run
 lazy from dynsbm_cli.api.update import agreed_model, run_to_update, update
 lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
 lazy from dynsbm_cli.network.limits import check_blocks
-lazy from dynsbm_cli.runtime.memory import require_memory
 
 
 def _penalty(what: str) -> Option:
@@ -26,6 +26,10 @@ def fit_dpl(
     edges: Edges,
     *,
     K: BlockCount = None,
+    level: Annotated[
+        int | None,
+        Option("Where groups nest, the level to show, 1 being the finest.", "N", min=1),
+    ] = None,
     resume: Annotated[
         Table | None,
         Option("Update this run, or start it; the default --out.", metavar="RUN"),
@@ -41,7 +45,7 @@ def fit_dpl(
     chi1: Annotated[float | None, _penalty("the blocks' log shares")] = None,
     chi2: Annotated[float | None, _penalty("the log rates")] = None,
     iterations: Annotated[
-        int | None, Option("Most sweeps after the start; 30.", min=1, metavar="M")
+        int | None, Option("Most sweeps in a row; 30.", min=1, metavar="M")
     ] = None,
     posteriors: Annotated[bool, Option("Write every label's probability.")] = False,
     **_: Unpack[EdgeKeywords],
@@ -50,7 +54,10 @@ def fit_dpl(
 
     Example: dynsbm fit-dpl edges.csv --K 4 --window 1w
     """
-    model: dict[str, Any] = {"K": K, "label_memory": label_memory, "chi1": chi1, "chi2": chi2}
+    if K and level:
+        raise InputError("--K and --level both set how fine the groups are; leave one out.")
+    model: dict[str, Any] = {"K": K, "level": level, "label_memory": label_memory}
+    model |= {"chi1": chi1, "chi2": chi2}
     if run := run_to_update(resume):
         model = agreed_model(model, run)
         posteriors |= "posteriors" in run.tables
@@ -62,10 +69,7 @@ def fit_dpl(
 
     network = job.read(edges, keep_rows=True)
     start = None if init is None else job.labels(init, network)
-    check_blocks(network, max(options.K or 0, start.K if start else 0) or None)
-    if posteriors:
-        size = 8 * network.active_counts.sum() * (options.K or 1)
-        require_memory(size, "Keeping every posterior", "leave out --posteriors")
+    check_blocks(network, options.K)
     with job.timed("fit"):
         fit = fit_blocks(network, options, start)
     return first_run(job, network, fit, options)

@@ -9,8 +9,7 @@ from dynsbm_cli.api.options import (
     Edges,
 )
 from dynsbm_cli.tables.run import Run
-lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
-lazy from dynsbm_cli.blocks.search.initial import best_width, spectral_periods
+lazy from dynsbm_cli.blocks.fit import initial_labels
 lazy from dynsbm_cli.network.limits import check_blocks
 lazy from dynsbm_cli.report.blocks import describe_fit
 lazy from dynsbm_cli.report.terminal import counted
@@ -36,11 +35,8 @@ def init(
     network = job.read(edges)
     check_blocks(network, K)
     with job.timed("fit"):
-        K = K or fit_blocks(network, FitOptions(None, job.seed)).K
-        pool = min(pool or best_width(network, K, job.seed), network.T)
-        # One sweep gives the probabilities, and labels whoever the spectral part left out.
-        options = FitOptions(K, iterations=1)
-        fit = fit_blocks(network, options, spectral_periods(network, K, pool, job.seed))
+        fit, pool = initial_labels(network, K, pool, job.seed)
+    K = fit.grouping.K
     tables = fit_tables(network, fit)
     findings = [
         f"Clustered {counted(pool, 'snapshot')} at a time.",

@@ -23,9 +23,9 @@ from dynsbm_cli.tables.history.format_1 import Format1
 from dynsbm_cli.tables.history.state import Earlier
 from dynsbm_cli.tables.history.ties import with_rows
 from dynsbm_cli.tables.options import input_name
-from dynsbm_cli.tables.results.account import extent_of
 from dynsbm_cli.tables.reading.earlier import check_same_clock, options_from_run
 from dynsbm_cli.tables.reading.roster import NodeFile
+from dynsbm_cli.tables.results.account import extent_of
 from dynsbm_cli.tables.results.blocks import evidence_tables
 from dynsbm_cli.tables.run import Run, require_run
 from dynsbm_cli.updates.history import History

@@ -1,118 +1,132 @@
-"""The EM loop: estimate the model from a tally, sweep, and repeat until the labels settle."""
+"""Variational EM: estimate the rates, sweep, and repeat until the objective levels off."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.blocks.habits import learn_hazard, learn_trust
-from dynsbm_cli.blocks.model import (
-    CHANGED,
-    EVIDENCE,
-    LOG_LIKELIHOOD,
-    Habits,
-    Smoothing,
-    Tally,
-    estimate,
-)
-from dynsbm_cli.blocks.sweep.shards import Posteriors, count, sweep
-from dynsbm_cli.network.network import Network
-from dynsbm_cli.runtime.progress import track
-from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.blocks.model.beliefs import renamed
+from dynsbm_cli.blocks.model.cells import cells_of, lives
+from dynsbm_cli.blocks.model.events import events_saving
+from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.model.rates import estimate, own_pairs
+from dynsbm_cli.blocks.model.statistics import Statistics, count
+from dynsbm_cli.blocks.sweep.arrays import AHEAD, CHANCES, CHANGED, LOG_LIKELIHOOD, MOVES, Model
+from dynsbm_cli.blocks.sweep.shards import Heard, Posteriors, sweep
+from dynsbm_cli.blocks.sweep.survival import SurvivalCounts
 
-SETTLED = "labels settled"
-LEVELLED = "objective stopped improving"
-LIMITED = "iteration limit"
+FIRST_HAZARD = 0.05
+SWEEP_LIMIT = 30
 
-_SWING = 0.01  # if this share of the labels goes on changing, they are swinging back and forth
-_LEARNING_SWEEPS = 6  # after these, trust in ties is held, so that scores can level off
+_SETTLED = 0.003  # of the labels still change
+_LEVEL = 0.002  # of the objective is still gained by a sweep
+_FADED = 0.03  # of the confidence is left where the ties support no groups at all
 
 
 @dataclass(frozen=True)
 class State:
-    """A fit in progress. Sweeps change `labels` in place."""
+    """A fit in progress. The fields from `earlier` on tell of the last sweep."""
 
-    labels: np.ndarray  # T × N
-    times: range  # the snapshots that sweeps cover
-    tally: Tally  # of those snapshots or, where rates are taken as constant, pooled
-    habits: Habits
-    smoothing: Smoothing = Smoothing()  # noqa: RUF009
-    score: float = -np.inf  # nats gained over ties made by chance, net of the model's cost
+    beliefs: np.ndarray
+    statistics: Statistics  # with only the pairs that have an affinity of their own
+    hazard: float = FIRST_HAZARD  # fresh draws of a label per window
+    survival: SurvivalCounts | None = None  # None leaves that channel out
+    earlier: np.ndarray = field(default_factory=partial(np.empty, 0, np.int32))  # its beliefs
+    probability: np.ndarray = field(default_factory=partial(np.empty, 0, np.uint16))
+    posteriors: list[Posteriors] = field(default_factory=list)
+    score: float = -np.inf  # the objective: nats gained over a single group
+    changed: float = 1.0  # the share of labels
     sweeps: int = 0
-    stopped: str = LIMITED
+    converged: bool = False
 
     @property
     def K(self) -> int:
-        return self.tally.K
+        return self.statistics.K
 
 
-def begin(
-    network: Network, labels: np.ndarray, K: int, habits: Habits, times: range | None = None
-) -> State:
-    times = times or range(network.T)
-    return State(labels, times, count(network, labels, times, K, habits), habits)
+def recount(graph: Graph, beliefs: np.ndarray) -> tuple[np.ndarray, Statistics]:
+    """The beliefs, with labels renumbered to leave no gaps, and their statistics."""
+    born, ended = lives(graph, beliefs)
+    if not (used := ended > 0).all():
+        beliefs = renamed(beliefs, np.cumsum(used) - 1)
+    return beliefs, count(graph, beliefs, cells_of(born[used], ended[used]))
+
+
+def begin(graph: Graph, beliefs: np.ndarray, hazard: float = FIRST_HAZARD) -> State:
+    beliefs, statistics = recount(graph, beliefs)
+    return State(beliefs, own_pairs(statistics), at_least_seen(hazard, statistics))
+
+
+def at_least_seen(hazard: float, statistics: Statistics) -> float:
+    """A proposal's moves would be undone at once under a hazard learnt without them."""
+    assert statistics.flows
+    return max(hazard, statistics.flows.value.sum() / 2 / max(statistics.counts.members.sum(), 1))
 
 
 def step(
-    network: Network,
+    graph: Graph,
     state: State,
-    confidence: np.ndarray | None = None,
-    posteriors: list[Posteriors] | None = None,
+    family: np.ndarray | None = None,
+    resting: int = 0,
+    posteriors: bool = False,
 ) -> State:
-    """One M step and one E step."""
-    windows = network.timeline.elapsed[state.times.start :][: len(state.tally.ends)]
-    model, complexity = estimate(state.tally, windows, state.smoothing)
-    tally = sweep(network, state.labels, state.times, model, state.habits, confidence, posteriors)
-    # Both ends of a tie take it as evidence, so half of the evidence is given back.
-    score = float(tally.sums[LOG_LIKELIHOOD] - tally.sums[EVIDENCE] / 2 - complexity)
-    habits = learn_hazard(state.habits, tally)
-    return replace(state, tally=tally, habits=habits, score=score, sweeps=state.sweeps + 1)
+    """One M step and one E step. A label changes only to another of its `family`."""
+    rates, cost = estimate(state.statistics)
+    family = np.zeros(state.K, np.int32) if family is None else family.astype(np.int32)
+    model = Model(rates, float(state.hazard), graph.elapsed, family, resting)
+    swept = sweep(graph, Heard(state.beliefs, state.earlier, state.survival), model, posteriors)
+    ends = np.empty(len(swept.pairs), np.float32)
+    ends[rates.partners.entry] = swept.pairs
+    between, heard = state.statistics.between._replace(value=ends), state.statistics.end_shares
+    # Each end of a tie heard the other's old belief. Where few labels change, the other end will
+    # gain as much again. Where many do, they may have passed each other, and neither gains.
+    changed = swept.sums[CHANGED] / graph.size
+    ahead = swept.sums[AHEAD] if changed <= _SETTLED else -abs(swept.sums[AHEAD])
+    if graph.T > 1 and np.isfinite(state.hazard):
+        cost -= events_saving(graph, swept.beliefs, state.statistics, state.hazard)
+    return State(
+        beliefs=swept.beliefs,
+        statistics=replace(state.statistics, counts=swept.counts, between=between, heard=heard),
+        hazard=_hazard(state.hazard, swept.sums),
+        survival=state.survival and swept.survival,
+        earlier=state.beliefs,
+        probability=swept.probability,
+        posteriors=swept.posteriors,
+        score=float(swept.sums[LOG_LIKELIHOOD] + ahead - cost),
+        changed=changed,
+        sweeps=state.sweeps + 1,
+    )
+
+
+def _hazard(hazard: float, sums: np.ndarray) -> float:
+    """Scale the chance of a draw by the moves found over the moves expected."""
+    if np.isinf(hazard):
+        return hazard
+    drawn = -np.expm1(-hazard) * (sums[MOVES] + 0.1) / (sums[CHANCES] + 0.1)
+    return float(-np.log1p(-np.clip(drawn, 1e-7, 0.95)))
 
 
 def settle(
-    network: Network,
-    state: State,
-    limit: int,
-    tolerance: float = 0.002,
-    chance_repeats: float | None = None,
-    between: Callable[[Network, State], State] | None = None,
+    graph: Graph, state: State, limit: int = SWEEP_LIMIT, family: np.ndarray | None = None
 ) -> State:
-    """Step until at most `tolerance` of the labels change, or the score levels off.
+    """Step until the labels or the objective hold still.
 
-    Given `chance_repeats`, how much ties count is learnt too. Scores compare only at equal trust.
+    Two nodes that follow each other would swap labels for ever, so once the changes stop falling,
+    some nodes sit each sweep out.
     """
-    visits = network.active_counts[state.times.start : state.times.stop].sum()
-    best, stalls, changed, swinging = -np.inf, 0, np.inf, False
-    for number in track(range(limit), "Sweeping"):
-        before, state = state.habits, (_damped_step if swinging else step)(network, state)
-        swinging |= state.tally.sums[CHANGED] > max(0.7 * changed, _SWING * visits)
-        changed = state.tally.sums[CHANGED]
-        if between:
-            state = between(network, state)
-        if chance_repeats is not None and number < _LEARNING_SWEEPS:
-            state = replace(state, habits=learn_trust(state.habits, state.tally, chance_repeats))
-        if number < 2 * _LEARNING_SWEEPS and not _alike(before, state.habits, visits):
-            best, stalls = -np.inf, 0
-            continue
-        if state.tally.sums[CHANGED] <= tolerance * visits:
-            return replace(state, stopped=SETTLED)
-        stalls = stalls + 1 if state.score < best + tolerance * abs(state.score) / 4 else 0
-        if stalls == 2:
-            return replace(state, stopped=LEVELLED)
-        best = max(best, state.score)
-    return replace(state, stopped=LIMITED)
-
-
-def _damped_step(network: Network, state: State) -> State:
-    """A third of the nodes keep their labels: two that follow each other would swap for ever."""
-    held = np.flatnonzero(generator(state.sweeps, "held").random(network.N) < 1 / 3)
-    labels = state.labels[state.times.start : state.times.stop]
-    before = labels[:, held]
-    state = step(network, state)
-    labels[:, held] = before
+    swinging, volume = False, state.statistics.counts.volume.sum()
+    for number in range(1, limit + 1):
+        changed, score, hazard = state.changed, state.score, state.hazard
+        state = step(graph, state, family, swinging * number)
+        if state.statistics.counts.volume.sum() < _FADED * volume:
+            return replace(state, score=-np.inf, converged=True)
+        still = state.changed <= _SETTLED or abs(state.score - score) < _LEVEL * abs(state.score)
+        if still and _alike(hazard, state.hazard, graph.size):
+            return replace(state, converged=True)
+        swinging |= number > 1 and state.changed > 0.7 * changed
     return state
 
 
-def _alike(before: Habits, after: Habits, visits: int) -> bool:
-    """Whether the change is too small to matter: 10%, or one move, or next to no discount."""
-    return bool(np.isclose(before[:3], after[:3], 0.1, [1 / max(visits, 1), 0.02, 0.003]).all())
+def _alike(before: float, after: float, node_times: int) -> bool:
+    """Whether two hazards differ by too little to matter: a third, or one move."""
+    return bool(np.isclose(before, after, 1 / 3, 1 / node_times))

@@ -1,203 +1,160 @@
-"""The dynamic block fit, from a network to labels, their probabilities and degree parameters."""
+"""The dynamic block fit, from a network to nested groupings and the probability of each label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from dynsbm_cli.blocks import em
-from dynsbm_cli.blocks.counts import BlockCounts, count_blocks
-from dynsbm_cli.blocks.habits import first_habits
-from dynsbm_cli.blocks.model import CHANGED, Habits, Smoothing
-from dynsbm_cli.blocks.rates import step_variance_of
-from dynsbm_cli.blocks.relabel import align_labels
-from dynsbm_cli.blocks.search.best import Found, search
-from dynsbm_cli.blocks.search.merges import merge_down, names_like, rename
-from dynsbm_cli.blocks.search.sides import paired, unpaired
-from dynsbm_cli.blocks.search.spread import place_unreached, spread
-from dynsbm_cli.blocks.sweep.shards import Posteriors
+from dynsbm_cli.blocks import paper
+from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, begin, settle, step
+from dynsbm_cli.blocks.levels import Levels, levels_of, reduced, single
+from dynsbm_cli.blocks.model.beliefs import certain, guessed, labels_of
+from dynsbm_cli.blocks.model.dependence import dispersion
+from dynsbm_cli.blocks.model.evidence import Dependence, graph_of, prepared
+from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.numbering import labels_in
+from dynsbm_cli.blocks.result import BlockFit, FitOptions, concluded
+from dynsbm_cli.blocks.search.best import Search, search, search_for
+from dynsbm_cli.blocks.search.lineage import relinked
+from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
+from dynsbm_cli.blocks.sweep.arrays import WHOLE
+from dynsbm_cli.evaluate.agreement import nmi
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.pooling import degrees
-from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.network.parts import lasting
+from dynsbm_cli.runtime.errors import InputError
 
-SWEEP_LIMIT = 30
+__all__ = ["BlockFit", "FitOptions", "continue_labels", "fit_blocks", "initial_labels"]
 
-
-@dataclass(frozen=True)
-class FitOptions:
-    K: int | None  # None chooses it
-    seed: int = 0
-    label_memory: bool = True
-    iterations: int | None = None  # the most sweeps after the start
-    chi1: float | None = None  # the penalty on steps of log π; None learns it
-    chi2: float | None = None  # on steps of the log rates
-    posteriors: bool = False
-    relabel: bool = True  # align the labels between sweeps, where they have no memory
-
-    @property
-    def smoothing(self) -> Smoothing:
-        return Smoothing(step_variance_of(self.chi1), step_variance_of(self.chi2))
+_PERSISTENT = 0.5  # below this weight of repeats, ties last far longer than groups explain
 
 
-@dataclass(frozen=True)
-class BlockFit:
-    K: int
-    labels: np.ndarray  # T × N int16
-    confidence: np.ndarray  # T × N: each node-time's probability, out of FULL_CONFIDENCE
-    counts: BlockCounts
-    theta: np.ndarray  # N: the degree parameters, with mean 1
-    habits: Habits
-    sweeps: int
-    stopped: str
-    lasting_only: bool  # ties of a single snapshot were left out of the evidence
-    posteriors: list[Posteriors] | None = None
-    k_scores: np.ndarray | None = None
-    probability: np.ndarray | None = None  # for each node-time, in shard order
-    level: int = 1
-
-    @property
-    def levels(self) -> tuple[Grouping, ...]:
-        return (self.grouping,)
-
-    @property
-    def grouping(self) -> Grouping:
-        return Grouping.of_grid(self.labels, pa.array(np.arange(self.K)), fitted=True)
-
-    @property
-    def converged(self) -> bool:
-        return self.stopped != em.LIMITED
-
-    @property
-    def stay_rate(self) -> float:
-        """The chance that a label is not drawn afresh in one window."""
-        return float(np.exp(-self.habits.hazard))
-
-
-def fit_blocks(
-    network: Network,
-    options: FitOptions,
-    start: Grouping | np.ndarray | None = None,
-    names_from: np.ndarray | None = None,
-) -> BlockFit:
-    """Fit from the labels `start`, or else search. The blocks found are numbered to agree with
-    the labels `names_from`, or else by falling size. Both are T × N, with -1 for no label."""
-    start = start.labels if isinstance(start, Grouping) else start
-    if start is None:
-        found = search(network, options.K, options.seed, options.label_memory)
-        found, names = _named(network, found, options.K, names_from)
-    else:
-        found, names = _given_start(network, options, start)
-    state = replace(found.state, sweeps=0)
+def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = None) -> BlockFit:
+    """Search, or go on from `start`, whose groups then keep their numbers."""
     if not options.label_memory:
-        forgetful = Habits(hazard=np.inf, weight_unit=state.habits.weight_unit)
-        state = em.begin(network, state.labels, state.K, forgetful)
-    if state.smoothing != options.smoothing:
-        state = replace(state, smoothing=options.smoothing, stopped=em.LIMITED)
-    return finish(network, found._replace(state=state), names, options)
-
-
-def _named(
-    network: Network, found: Found, K: int | None, names_from: np.ndarray | None
-) -> tuple[Found, np.ndarray]:
-    """The label that users see for each block."""
-    state, K = found.state, K or found.state.K
-    state, names = paired(network, state, K) if state.K > K else (state, np.arange(state.K))
-    if names_from is None:
-        sizes = np.bincount(names, state.tally.members.sum(0)[: state.K])
-        order = np.argsort(np.argsort(-sizes, kind="stable"))
+        return _without_memory(network, options, start)
+    network = prepared(network)
+    before = start and labels_in(network, start)
+    if start and before is not None and before.max() >= 0:
+        frame, state = _from_start(network, options, start, before)
     else:
-        order = names_like(rename(state.labels, names), names_from, K)
-    return found._replace(state=state), order[names]
-
-
-def _given_start(
-    network: Network, options: FitOptions, start: np.ndarray
-) -> tuple[Found, np.ndarray]:
-    K, (habits, repeats) = max(int(start.max()) + 1, options.K or 1), first_habits(network)
-    labels, names = unpaired(
-        network, _aligned(start, K) if options.relabel else start.copy(), K
-    )
-    if (network.active() & (labels < 0)).any():
-        state = em.begin(network, labels, len(names), habits)
-        state = spread(network, state, generator(options.seed, "spread"))
+        frame, state = _from_nothing(network, options)
+    graph, state = frame.graph, _completed(frame, state)
+    if options.K:
+        levels = single(reduced(graph, state, options.K, options.limit))
     else:
-        place_unreached(network, labels)
-        state = em.begin(network, labels, len(names), habits)
-    if options.K and options.K < K:
-        state, names = merge_down(state, options.K), np.arange(options.K)
-    return Found(network, state, repeats), names
-
-
-def finish(
-    network: Network,
-    found: Found,
-    names: np.ndarray,
-    options: FitOptions,
-    confidence: np.ndarray | None = None,
-) -> BlockFit:
-    """Settle if need be, make a last sweep that records probabilities, and name the blocks."""
-    evidence, state, repeats, k_scores = found
-    limit = (options.iterations or SWEEP_LIMIT) - 1
-    if state.stopped == em.LIMITED and options.label_memory:
-        state = em.settle(evidence, state, limit, chance_repeats=repeats)
-    elif state.stopped == em.LIMITED:
-        state = em.settle(evidence, state, limit, between=_relabel if options.relabel else None)
-    confidence = np.zeros(state.labels.shape, np.uint16) if confidence is None else confidence
-    posteriors: list[Posteriors] | None = [] if options.posteriors else None
-    state = em.step(evidence, state, confidence, posteriors)
-
-    K, labels = options.K or int(names.max()) + 1, rename(state.labels, names)
-    if posteriors:
-        naming = np.eye(K, dtype=np.float32)[names]
-        posteriors = [part._replace(probability=part.probability @ naming) for part in posteriors]
-    counts = count_blocks(network, labels, K)
-    return BlockFit(
-        K=K,
-        labels=labels,
-        confidence=confidence,
-        counts=counts,
-        theta=degree_parameters(network, labels, counts),
-        habits=state.habits,
-        sweeps=state.sweeps,
-        stopped=state.stopped if state.tally.sums[CHANGED] else em.SETTLED,
-        lasting_only=evidence is not network,
-        posteriors=posteriors,
-        k_scores=k_scores,
-        probability=(confidence.T[network.active().T] / 65535).astype(np.float32),
-    )
+        levels = levels_of(graph, state, options.limit)
+    shown = _shown(levels, options.level, before)
+    fit = concluded(network, graph, levels, shown, options, start and (before, start.K))
+    scores = {} if options.K else frame.scores | {fit.grouping.K: fit.objective}
+    lasting_only = frame.network is not network
+    return replace(fit, dependence=frame.dependence, lasting_only=lasting_only, k_scores=scores)
 
 
 def continue_labels(network: Network, grouping: Grouping, since: int) -> Grouping:
-    """Keep the labels before the snapshot `since`, and fit the rest."""
-    labels = grouping.labels.copy()
-    labels[since:] = fit_blocks(network, FitOptions(None, relabel=False), grouping).labels[since:]
-    return Grouping.of_grid(labels, grouping.names, fitted=True)
+    """Keep the labels before the snapshot `since`, and fit the rest to the same groups."""
+    network, last = prepared(network), grouping.in_snapshot(since - 1)
+    graph = search_for(network, dispersion(network), last, WIDENING, None, 0, SWEEP_LIMIT).graph
+    before = labels_in(network, grouping)
+    used = np.flatnonzero(np.bincount(before[before >= 0]))
+    labels = np.append(used, -1)[labels_of(settle(graph, begin(graph, certain(before))).beliefs)]
+    later, kept = np.flatnonzero(graph.snapshot_of >= since), np.flatnonzero(grouping.since < since)
+    node = np.append(grouping.node[kept], graph.node_of()[later])
+    snapshot = np.append(grouping.since[kept], graph.snapshot_of[later])
+    rows = np.argsort(node, kind="stable")
+    rows = node[rows], snapshot[rows], np.append(grouping.label[kept], labels[later])[rows]
+    return Grouping.of_rows(*rows, network.N, network.T, grouping.names, fitted=True)
 
 
-def _relabel(network: Network, state: em.State) -> em.State:
-    labels = _aligned(np.where(network.active(), state.labels, -1), state.K)
-    if ((labels == state.labels) | (labels < 0)).all():
+def _fewest(network: Network, options: FitOptions) -> int | None:
+    """Within the fit, a label of a bipartite network may serve a group on each side."""
+    sides = 1 if network.first_target is None else 2
+    return options.K and max(-(-options.K // sides), 2)
+
+
+def _from_nothing(network: Network, options: FitOptions) -> tuple[Search, State]:
+    """Where ties last inside groups and fleeting ones go anywhere, the latter hide the groups."""
+    settings = dispersion(network), _fewest(network, options), options.seed, options.limit
+    found = search(network, *settings)
+    if found[0].dependence.repeat_weight < _PERSISTENT:
+        some = lasting(network)
+        if 0 < some.tie_counts.sum() < 0.75 * network.tie_counts.sum():
+            return max(found, search(some, *settings), key=lambda fit: fit[1].score)
+    return found
+
+
+def _from_start(
+    network: Network, options: FitOptions, start: Grouping, before: np.ndarray
+) -> tuple[Search, State]:
+    middle = start.in_snapshot(around_middle(network, 1).start)
+    settings = _fewest(network, options) and max(options.K or 0, 2), options.seed, options.limit
+    frame = search_for(network, dispersion(network), middle, WIDENING, *settings)
+    labels = before if start.fitted else paper.aligned(frame.graph, before)
+    state = frame.refined(begin(frame.graph, certain(labels)))
+    return frame, frame.with_births(state, min(WIDENING, network.T))
+
+
+def _completed(frame: Search, state: State) -> State:
+    """Unless K is given, with one group if none pays, and one number for each group's life."""
+    graph = frame.graph
+    if frame.fewest:
+        return _labelled(graph, state)
+    if state.score <= 0:
+        alone = _relabelled(graph, state, certain(np.zeros(graph.size, np.int32)))
+        sure = np.full(graph.size, WHOLE, np.uint16)
+        return replace(alone, probability=sure, score=0.0, converged=True)
+    return _labelled(graph, _relabelled(graph, state, relinked(graph, state.beliefs)))
+
+
+def _labelled(graph: Graph, state: State) -> State:
+    """Node-times that no tie links to a group are put in the largest, with no confidence."""
+    if not (unreached := state.beliefs < 0).any():
         return state
-    labels = np.where(labels < 0, state.labels, labels)
-    return replace(
-        state, labels=labels, tally=em.begin(network, labels, state.K, state.habits).tally
+    largest = np.bincount(labels_of(state.beliefs[~unreached])).argmax()
+    return _relabelled(graph, state, np.where(unreached, guessed(largest), state.beliefs))
+
+
+def _relabelled(graph: Graph, state: State, beliefs: np.ndarray) -> State:
+    if beliefs is state.beliefs:
+        return state
+    fresh = begin(graph, beliefs)
+    return replace(state, beliefs=fresh.beliefs, statistics=fresh.statistics, earlier=fresh.beliefs)
+
+
+def _shown(levels: Levels, asked: int | None, before: np.ndarray | None) -> int:
+    count = len(levels.labels)
+    if asked and asked > count:
+        have = "only one level" if count == 1 else f"{count} levels"
+        raise InputError(f"--level is {asked}, but the ties support {have}.")
+    if asked or before is None or count == 1 or before.max() <= 0:
+        return asked - 1 if asked else levels.usual
+    return int(np.argmax([nmi(before, labels) for labels in levels.labels]))
+
+
+def _without_memory(network: Network, options: FitOptions, start: Grouping | None) -> BlockFit:
+    """Only the number of groups, if it is not given, is taken from the fit with memory."""
+    if start and (options.K or start.K) < start.K:
+        start = fit_blocks(network, FitOptions(options.K, options.seed), start).grouping
+    K = options.K or (start or fit_blocks(network, FitOptions(None, options.seed)).grouping).K
+    network = prepared(network)
+    graph, before = graph_of(network, Dependence()), start and labels_in(network, start)
+    labels = (
+        paper.spectral_periods(network, graph, K, 1, options.seed) if before is None else before
     )
+    state = _labelled(graph, paper.without_memory(graph, labels, options.limit))
+    shown = _shown(levels := single(state), options.level, None)
+    return concluded(network, graph, levels, shown, options, start and (before, start.K))
 
 
-def degree_parameters(network: Network, labels: np.ndarray, counts: BlockCounts) -> np.ndarray:
-    """Each node's ties over those of an average member of its blocks, scaled to mean 1."""
-    inside = np.diagonal(counts.ties, axis1=1, axis2=2)
-    ends = counts.ties.sum(2) + (counts.ties.sum(1) if network.directed else inside)
-    expected = np.zeros(network.N)
-    for t, mean_degree in enumerate(ends / np.maximum(counts.sizes, 1)):
-        present = True if network.present is None else network.present[t]
-        expected += np.append(mean_degree, 0)[labels[t]] * present
-    theta = degrees(network, range(network.T)) / np.maximum(expected, 1e-12) * (expected > 0)
-    return theta / max(theta.mean(), 1e-12)
-
-
-def _aligned(labels: np.ndarray, K: int) -> np.ndarray:
-    (snapshot, node), aligned = np.nonzero(labels >= 0), labels.copy()
-    aligned[snapshot, node] = align_labels(node, snapshot, labels[snapshot, node], K)
-    return aligned
+def initial_labels(
+    network: Network, K: int | None, width: int | None, seed: int
+) -> tuple[BlockFit, int]:
+    """Spectral labels for periods of `width` snapshots, aligned and swept once; and that width."""
+    K = K or fit_blocks(network, FitOptions(None, seed)).grouping.K
+    network = prepared(network)
+    if width is None:
+        found = starts(network, max(K, 2), 0.0, seed, every=False)
+        width = len(max(found, key=lambda start: start.gain).period)
+    graph, width = graph_of(network, Dependence()), min(width, network.T)
+    labels = paper.aligned(graph, paper.spectral_periods(network, graph, K, width, seed))
+    state = step(graph, begin(graph, certain(labels)))
+    return concluded(network, graph, single(state), 0, FitOptions(K)), width

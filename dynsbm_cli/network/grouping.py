@@ -1,7 +1,6 @@
 """The one type for labels: who is in which group when, whether fitted or given."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -75,11 +74,6 @@ class Grouping:
     def in_snapshot(self, snapshot: int) -> np.ndarray:
         """N: everyone's label."""
         return self.at(np.arange(self.N, dtype=np.int32), snapshot)
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        """T × N."""
-        return np.array([self.in_snapshot(t) for t in range(self.T)], np.int16)
 
 
 @kernel

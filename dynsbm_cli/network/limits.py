@@ -3,19 +3,14 @@
 from dynsbm_cli.network.build import MAX_SNAPSHOTS
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.runtime.memory import require_memory
 
 MAX_NODES = 500_000_000  # what a shard's words can name, rounded down
 MAX_WINDOWS = 5_000_000  # empty ones included
-MAX_BLOCKS = 1000
-MAX_CELLS = 200_000_000  # T·K²
 
 _FREE_TIES, _TIES_PER_ROW = 20_000_000, 100  # that lists and durations may expand to
 _FREE_BYTES, _BYTES_PER_BYTE = 250_000_000, 100  # that a file may unpack to
 _WORKBOOK_BYTES, _SHEET_CELLS = 1_000_000_000, 30_000_000
 _READ_AHEAD = 1 << 18  # bytes, at most, that a codec takes in before it needs them
-_BYTES_PER_LABEL = 3 * 2  # three copies of int16
-_BYTES_PER_CELL = 150
 _WIDER = "use a wider --window, or narrow the range with --start and --end"
 
 
@@ -76,19 +71,7 @@ def check_unpacked(name: str, unpacked: int, packed: int, is_workbook: bool = Fa
 
 
 def check_blocks(network: Network, K: int | None) -> None:
-    """Raise unless a model with K blocks fits. None, for a K still to be chosen, passes."""
-    if K is None:
-        return
-    N, T = network.N, network.T
-    if K > N:
-        raise InputError(f"K is {K:,}, but the network has only {N:,} nodes; use a smaller --K.")
-    if K > MAX_BLOCKS:
-        raise InputError(f"K is {K:,}, and the limit is {MAX_BLOCKS:,}; use fewer blocks.")
-    remedy = "use fewer blocks or a wider --window"
-    if T * K**2 > MAX_CELLS:
+    if K and K > network.N:
         raise InputError(
-            f"{K:,} blocks in {T:,} snapshots make {T * K**2:,} rates (T·K²), and the limit is "
-            f"{MAX_CELLS:,}; {remedy}."
+            f"K is {K:,}, but the network has only {network.N:,} nodes; use a smaller --K."
         )
-    size = _BYTES_PER_LABEL * N * T + _BYTES_PER_CELL * T * K**2
-    require_memory(size, f"A model of {K:,} blocks in {T:,} snapshots", remedy)

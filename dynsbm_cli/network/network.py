@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,6 @@ from dynsbm_cli.network.scratch import Kept
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
 from dynsbm_cli.runtime.tasks import map_tasks
-
-Result = TypeVar("Result")
 
 
 class Ties(NamedTuple):
@@ -61,14 +59,7 @@ class Network:
     def T(self) -> int:
         return len(self.timeline)
 
-    @property
-    def present(self) -> np.ndarray | None:
-        """T × N, from the roster."""
-        if self.roster is None:
-            return None
-        return np.array([np.isin(np.arange(self.N), self.roster.at(t)) for t in range(self.T)])
-
-    def map_shards(
+    def map_shards[Result](
         self, task: Callable[[Shard], Result], stage: str | None = None, *, local: bool = False
     ) -> Iterator[Result]:
         """Yield `task(shard)` for each shard, in node order."""
@@ -79,16 +70,6 @@ class Network:
         parts = self.map_shards(partial(shard_ties, directed=self.directed), local=True)
         source, target, snapshot, weight = map(np.concatenate, zip(*parts, strict=True))
         return Ties(source, target, snapshot, None if self.weight_cap is None else weight)
-
-    def active(self) -> np.ndarray:
-        """T × N: whether the node has a tie in the snapshot."""
-        active = np.zeros((self.T, self.N), bool)
-
-        def mark(shard: Shard) -> None:
-            active[shard.snapshot_of, shard.node_of()] = True
-
-        list(self.map_shards(mark, local=True))
-        return active
 
 
 def shard_ties(shard: Shard, directed: bool) -> Ties:
@@ -101,5 +82,5 @@ def shard_ties(shard: Shard, directed: bool) -> Ties:
     return Ties(source[own], target[own], np.repeat(shard.snapshot_of, degrees)[own], weight)
 
 
-def _on_shard(task: Callable[[Shard], Result], handle: ShardHandle) -> Result:
+def _on_shard[Result](task: Callable[[Shard], Result], handle: ShardHandle) -> Result:
     return task(handle.load())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -24,32 +23,6 @@ def lasting(network: Network) -> Network:
 
 def _lasting_shard(shard: Shard) -> Shard:
     return _some_ties(shard, shard.ties & (KEPT | LASTS) > 0)
-
-
-def period(network: Network, times: range) -> Network:
-    """The network of the snapshots `times` alone."""
-    inside, timeline = slice(times.start, times.stop), network.timeline
-    parts = network.map_shards(partial(_period_shard, times), local=True)
-    return replace(
-        network,
-        timeline=replace(
-            timeline, windows=timeline.windows[inside], status=timeline.status[inside]
-        ),
-        shards=_kept(parts),
-        tie_counts=network.tie_counts[inside],
-        active_counts=network.active_counts[inside],
-        roster=None,
-    )
-
-
-def _period_shard(times: range, shard: Shard) -> Shard:
-    inside = (shard.snapshot_of >= times.start) & (shard.snapshot_of < times.stop)
-    part = _some_ties(shard, np.repeat(inside, np.diff(shard.tie_start)))
-    return part._replace(
-        node_start=np.concatenate([[0], np.cumsum(inside)])[shard.node_start],
-        snapshot_of=shard.snapshot_of[inside] - times.start,
-        tie_start=part.tie_start[np.append(inside, True)],
-    )
 
 
 def _some_ties(shard: Shard, chosen: np.ndarray) -> Shard:

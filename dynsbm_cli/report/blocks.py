@@ -38,7 +38,7 @@ def describe_fit(
 
 def describe_ending(fit: BlockFit) -> str:
     if fit.converged:
-        return f"Converged: {fit.stopped}."
+        return "Converged: labels settled."
     return f"Not converged after {counted(fit.sweeps, 'sweep')}; raise --iterations or lower --K."
 
 
@@ -46,10 +46,13 @@ def fitted_scalars(fit: BlockFit, paths: RatePaths) -> dict[str, Any]:
     """A χ of null is a path held constant."""
     return {
         "converged": fit.converged,
-        "stopped": fit.stopped,
+        "stopped": "labels settled" if fit.converged else "iteration limit",
+        "objective": fit.objective,
         "sweeps": fit.sweeps,
-        "stay_rate": fit.stay_rate,
+        "stay_rate": np.exp(-fit.hazard),
+        "hazard": fit.hazard,
         "lasting_only": fit.lasting_only,
-        **fit.habits._asdict(),
+        "dispersion": fit.dependence.dispersion,
+        "freshness": fit.dependence.repeat_weight,
         **paths.penalties,
     }

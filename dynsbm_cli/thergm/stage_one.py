@@ -43,9 +43,8 @@ def stage_one(
         blocks = fit_blocks(network, FitOptions(K, seed))
         return StageOne(blocks.grouping, blocks.probability)
     covariates = covariates_of(processes, network.N) if working_model == "latent" else None
-    clusters = find_clusters(network, K, covariates, seed)
-    grouping = Grouping.of_grid(clusters.labels, pa.array(np.arange(clusters.K)), True)
-    return StageOne(grouping, clusters.probability.T[network.active().T], clusters.latent)
+    fit, latent = find_clusters(network, K, covariates, seed)
+    return StageOne(fit.grouping, fit.probability, latent)
 
 
 def check_size(network: Network, working_model: str) -> None:

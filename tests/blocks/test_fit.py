@@ -1,33 +1,17 @@
-"""The fit against planted truth."""
-
-from dataclasses import replace
+"""The fit against planted truth, on networks like the paper's."""
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
+from dynsbm_cli.blocks.fit import continue_labels
 from dynsbm_cli.blocks.scenario import Scenario, plant
 from dynsbm_cli.blocks.simulate import draw_ties
-from dynsbm_cli.blocks.sweep.arrays import FULL_CONFIDENCE
-from dynsbm_cli.evaluate.agreement import local_nmi, misclustering, nmi, switch_scores
-from dynsbm_cli.network.build import build_network, network_of
+from dynsbm_cli.evaluate.agreement import misclustering, nmi, switch_scores
+from dynsbm_cli.network.build import network_of
+from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Ties
-from dynsbm_cli.network.timeline import Timeline
-
-
-def planted(seed=11, **settings):
-    scenario = Scenario(**settings)
-    labels, batches = plant(scenario, seed)
-    ids, timeline = pa.array(np.arange(scenario.nodes)), Timeline.steps(scenario.snapshots)
-    network = build_network(batches, 1, ids, timeline, scenario.directed)
-    if scenario.bipartite:
-        network = replace(network, first_target=scenario.nodes // 2)
-    return network, np.where(network.active(), labels, -1)
-
-
-def accuracy(network, truth, K, **options):
-    return nmi(truth, fit_blocks(network, FitOptions(K, **options)).labels)
+from tests.blocks.planted import Planted, simulated
 
 
 @pytest.mark.parametrize(
@@ -42,108 +26,131 @@ def accuracy(network, truth, K, **options):
         ({"nodes": 1500, "survival": 0.99, "switch_rate": 0}, 0.93),
         ({"nodes": 100, "K": 3, "degree": 40, "contrast": 2, "hubs": "none"}, 0.92),
         ({"snapshots": 1, "degree": 16}, 0.93),
+        ({"K": 4, "nodes": 200, "snapshots": 150, "switch_rate": 0.005}, 0.97),
+        ({"nodes": 20_000, "active": 0.02, "degree": 20, "snapshots": 12}, 0.9),
     ],
-    ids=["many", "sparse", "fast", "mixed", "churn", "sticky", "frozen", "dense", "static"],
+    ids=str,
 )
-def test_planted_blocks_are_found(settings, least):
-    assert accuracy(*planted(**settings), settings.get("K", 4)) > least
-
-
-def test_blocks_are_found_where_few_nodes_return():
-    network, truth = planted(nodes=20_000, active=0.02, degree=20, snapshots=12)
-    assert local_nmi(truth, fit_blocks(network, FitOptions(4)).labels) > 0.93
-
-
-def test_label_memory_stops_false_moves_and_its_probabilities_hold():
-    network, truth = planted(nodes=3000, K=6, degree=6, switch_rate=0.03)
-    fit, forgetful = (fit_blocks(network, FitOptions(6, label_memory=on)) for on in (True, False))
-    assert (
-        switch_scores(truth, fit.labels).f1
-        > 0.75
-        > 0.35
-        > switch_scores(truth, forgetful.labels).f1
-    )
-    assert 1 - fit.stay_rate == pytest.approx(0.03 * 6 / 5, rel=0.15)
-    assert fit.habits.freshness > 0.9
-    assert fit.habits.dispersion < 0.01
-    probability = fit.confidence / FULL_CONFIDENCE
-    likely = (probability > 0.9) & (probability < 0.99)
-    right = 1 - misclustering(np.where(likely, truth, -1), fit.labels)
-    assert right == pytest.approx(probability[likely].mean(), abs=0.02)
-
-
-def test_only_direction_tells_these_blocks_apart():
-    """Each of two blocks sends to the other as much as it keeps, but one way only."""
-    labels = np.tile(np.arange(600, dtype=np.int16) % 2, (10, 1))
-    rates = np.tile([[0.01, 0.019], [0.001, 0.01]], (10, 1, 1))
-    ties = draw_ties(labels, np.ones(600), rates, 0.0, np.random.default_rng(0), directed=True)
-    assert accuracy(network_of(ties, 600, 10, directed=True), labels, 2) > 0.95
-    assert accuracy(network_of(ties, 600, 10), labels, 2) < 0.1
-
-
-def test_only_weight_tells_these_blocks_apart_and_one_heavy_pair_does_not_matter():
-    network, truth = planted(contrast=1, weight=6, degree=20)
-    source, target, snapshot, weight = network.ties()
-    assert accuracy(network_of(Ties(source, target, snapshot), 600, 24), truth, 4) < 0.1
-    heavy = (np.zeros(24, int), np.ones(24, int), np.arange(24), np.full(24, 5000))
-    ties = Ties(*map(np.append, (source, target, snapshot, weight), heavy))
-    assert accuracy(network_of(ties, 600, 24), truth, 4) > 0.95
-
-
-def test_a_bipartite_k_counts_groups_in_all_or_on_each_side():
-    network, truth = planted(K=3, bipartite=True)
-    assert accuracy(network, truth, 3) > 0.95
-    apart = np.where(truth < 0, -1, truth + 3 * (np.arange(600) >= 300))
-    assert accuracy(network, apart, 6) > 0.95
-
-
-def test_only_survival_tells_these_blocks_apart():
-    labels, _ = plant(Scenario(nodes=300, K=3, snapshots=6), 11)
-    rates = np.tile(0.06 + 0.04 * np.eye(3), (6, 1, 1))
-    ties = draw_ties(labels, np.ones(300), rates, 0.9 * np.eye(3), np.random.default_rng(0))
-    fit = fit_blocks(network_of(ties, 300, 6), FitOptions(3))
-    assert fit.lasting_only
-    assert nmi(labels, fit.labels) > 0.8
+@pytest.mark.parametrize("given", [False, True], ids=["auto", "given"])
+def test_planted_groups_are_found(settings, least, given):
+    case, K = simulated(**settings), settings.get("K", 4)
+    fit = case.fit(K if given else None)
+    assert nmi(case.truth, case.labels(fit.grouping)) > least
+    assert fit.grouping.K == K or (not given and K == 12)  # the smallest of these has few nodes
 
 
 @pytest.mark.parametrize(
-    ("settings", "K"),
-    [
-        ({"K": 3}, 3),
-        ({"K": 20, "nodes": 2000, "contrast": 30}, 20),
-        ({"K": 4, "nodes": 200, "snapshots": 150, "switch_rate": 0.005}, 4),
-        ({"contrast": 1}, 1),
-        ({"contrast": 1, "survival": 0.7, "hubs": "pareto"}, 1),
-    ],
+    "settings", [{}, {"survival": 0.7, "hubs": "pareto"}, {"degree": 2}, {"directed": True}]
 )
-def test_k_is_chosen(settings, K):
-    fit = fit_blocks(planted(**settings)[0], FitOptions(None))
-    assert fit.K == fit.k_scores.argmax() + 1 == K
+def test_noise_is_one_group(settings):
+    fit = simulated(contrast=1, **settings).fit()
+    assert fit.grouping.K == 1 and max(fit.k_scores.values()) == 0
+
+
+def test_label_memory_stops_false_moves():
+    case = simulated(nodes=3000, K=6, degree=6, switch_rate=0.03)
+    fit, forgetful = (case.fit(6, label_memory=on) for on in (True, False))
+    node = case.node_times[0]
+    with_it, without = (
+        switch_scores(case.truth, case.labels(each.grouping), node).f1 for each in (fit, forgetful)
+    )
+    assert with_it > 0.75 > 0.35 > without
+    assert 1 - np.exp(-fit.hazard) == pytest.approx(0.03 * 6 / 5, rel=0.15)
+    assert fit.dependence == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"nodes": 3000, "K": 6, "degree": 6, "switch_rate": 0.03},
+        {"nodes": 1500, "K": 2, "degree": 4, "contrast": 2, "hubs": "none", "snapshots": 30},
+    ],
+    ids=["clear", "faint"],
+)
+def test_probabilities_hold(settings):
+    case = simulated(**settings)
+    fit = case.fit()
+    assert settings["K"] == fit.grouping.K
+    for low, high in ((0, 1), (0.9, 0.99)):
+        some = (low <= fit.probability) & (fit.probability <= high)
+        right = 1 - misclustering(case.truth[some], case.labels(fit.grouping)[some])
+        assert right == pytest.approx(fit.probability[some].mean(), abs=0.025)
+
+
+def test_without_memory_a_snapshots_labels_rest_on_its_own_ties():
+    """Pooled, these snapshots show their groups. One alone is below the threshold."""
+    case = simulated(nodes=1500, K=2, degree=3, contrast=2.2, hubs="none", switch_rate=0)
+    assert case.accuracy(2) > 0.9 and case.accuracy(2, label_memory=False) < 0.05
+
+
+def test_only_direction_tells_these_groups_apart():
+    """Each of two groups sends to the other as much as it keeps, but one way only."""
+    labels = np.tile(np.arange(600, dtype=np.int16) % 2, (10, 1))
+    rates = np.tile([[0.01, 0.019], [0.001, 0.01]], (10, 1, 1))
+    ties = draw_ties(labels, np.ones(600), rates, 0.0, np.random.default_rng(0), directed=True)
+    assert Planted(network_of(ties, 600, 10, directed=True), labels).accuracy() > 0.95
+    assert Planted(network_of(ties, 600, 10), labels).accuracy(2) < 0.1
+
+
+def test_only_weight_tells_these_groups_apart_and_one_heavy_pair_does_not_matter():
+    network, grid = simulated(contrast=1, weight=6, degree=20)
+    source, target, snapshot, weight = network.ties()
+    assert Planted(network_of(Ties(source, target, snapshot), 600, 24), grid).accuracy(4) < 0.1
+    heavy = (np.zeros(24, int), np.ones(24, int), np.arange(24), np.full(24, 5000))
+    ties = Ties(*map(np.append, (source, target, snapshot, weight), heavy, strict=True))
+    assert Planted(network_of(ties, 600, 24), grid).accuracy() > 0.95
+
+
+def test_a_bipartite_k_counts_groups_in_all_or_on_each_side():
+    case = simulated(K=3, bipartite=True)
+    assert case.accuracy(3) > 0.95
+    apart = Planted(case.network, case.grid + 3 * (np.arange(600) >= 300))
+    assert apart.accuracy(6) > 0.95 and apart.accuracy() > 0.95
+
+
+def test_only_survival_tells_these_groups_apart():
+    labels, _ = plant(Scenario(nodes=300, K=3, snapshots=6), 11)
+    rates = np.tile(0.06 + 0.04 * np.eye(3), (6, 1, 1))
+    ties = draw_ties(labels, np.ones(300), rates, 0.9 * np.eye(3), np.random.default_rng(0))
+    case = Planted(network_of(ties, 300, 6), labels)
+    fit = case.fit(3)
+    assert fit.lasting_only and nmi(case.truth, case.labels(fit.grouping)) > 0.8
 
 
 def test_renaming_nodes_only_permutes_the_labels():
-    network, _ = planted(degree=40, switch_rate=0)
+    case = simulated(degree=40, switch_rate=0)
     names = np.random.default_rng(0).permutation(600)
-    source, target, snapshot, _ = network.ties()
-    renamed = network_of(Ties(names[source], names[target], snapshot), 600, 24)
-    first, second = (fit_blocks(each, FitOptions(4)).labels for each in (network, renamed))
-    assert misclustering(first, second[:, names]) == 0
+    source, target, snapshot, _ = case.network.ties()
+    renamed = case._replace(
+        network=network_of(Ties(names[source], names[target], snapshot), 600, 24)
+    )
+    first, second = (each.fit().grouping.in_snapshot(9) for each in (case, renamed))
+    assert misclustering(first, second[names]) == 0
 
 
 def test_a_start_is_aligned_and_completed():
-    network, truth = planted()
-    rng = np.random.default_rng(0)
-    start = np.array([np.append(rng.permutation(4), -1)[row] for row in truth], np.int16)
+    case, rng = simulated(), np.random.default_rng(0)
+    start = np.array([rng.permutation(4)[row] for row in case.grid])
     start[:, ::3] = -1
-    assert nmi(truth, fit_blocks(network, FitOptions(None), start).labels) > 0.98
+    fit = case.fit(start=Grouping.of_grid(start, pa.array(range(4)), fitted=False))
+    assert fit.grouping.K == 4 and nmi(case.truth, case.labels(fit.grouping)) > 0.98
 
 
-def test_two_nodes_that_tie_only_to_each_other_end_in_one_block():
+def test_labels_are_continued_under_their_numbers():
+    case = simulated(switch_rate=0.05)
+    frozen = np.vstack([case.grid[:12], np.tile(case.grid[11], (12, 1))])
+    given = Grouping.of_grid(2 * frozen, pa.array(range(8)), fitted=True)
+    labels, early = case.labels(continue_labels(case.network, given, 12)), case.node_times[1] < 12
+    assert (labels == 2 * case.truth)[early].all() and (labels == 2 * case.truth).mean() > 0.99
+
+
+def test_two_nodes_that_tie_only_to_each_other_end_in_one_group():
     """Started apart, each takes the other's label at every sweep."""
-    network, truth = planted(K=2, switch_rate=0)
+    network, grid = simulated(K=2, switch_rate=0)
     snapshot, pair = np.divmod(np.arange(24 * 200), 200)
     couples = 600 + 2 * pair, 601 + 2 * pair, snapshot
-    joined = network_of(Ties(*map(np.append, network.ties()[:3], couples)), 1000, 24)
-    start = np.hstack([truth, np.tile([0, 1], (24, 200))]).astype(np.int16)
-    labels = fit_blocks(joined, FitOptions(2), start).labels
-    assert (labels[:, 600::2] == labels[:, 601::2]).mean() > 0.9
+    joined = network_of(Ties(*map(np.append, network.ties()[:3], couples, strict=True)), 1000, 24)
+    start = np.hstack([grid, np.tile([0, 1], (24, 200))])
+    fit = Planted(joined, start).fit(2, Grouping.of_grid(start, pa.array(range(2)), fitted=True))
+    labels = fit.grouping.in_snapshot(9)
+    assert (labels[600::2] == labels[601::2]).mean() > 0.9

@@ -3,15 +3,13 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dynsbm_cli.network import build, scratch
 from dynsbm_cli.network.build import build_network, network_of
 from dynsbm_cli.network.network import Ties
-from dynsbm_cli.network.parts import lasting, period
-from dynsbm_cli.network.pooling import busiest, degrees, pool
+from dynsbm_cli.network.parts import lasting
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, LASTS
 from dynsbm_cli.network.timeline import Timeline
 
@@ -64,39 +62,6 @@ def test_parts_hold_the_ties_they_name(rows):
     network, ties = network_from(rows), plain(rows, False)
     durable = {(i, j, t) for i, j, t in ties if (i, j, t - 1) in ties or (i, j, t + 1) in ties}
     assert set(listed(lasting(network))) == durable
-    assert set(listed(period(network, range(1, 3)))) == {
-        (i, j, t - 1) for i, j, t in ties if t in (1, 2)
-    }
-
-
-@given(ROWS, st.booleans())
-def test_pooling_takes_the_root_of_repeats(rows, directed):
-    graph, nodes = pool(network_from(rows, directed), range(1, T))
-    expected = Counter((i, j) for i, j, t in plain(rows, directed) if t >= 1)
-    if expected:
-        source, target, _, weight = graph.ties()
-        found = dict(zip(zip(nodes[source], nodes[target], strict=True), weight**2, strict=True))
-        assert found == pytest.approx(dict(expected))
-    assert graph.tie_counts[0] == len(expected)
-
-
-def test_folds_divide_the_pairs():
-    network = network_of(random_ties(20_000, 300), 300, T)
-    whole, training, held = (
-        set(listed(pool(network, range(T), np.arange(300), fold)[0]))
-        for fold in ("all", "training", "held out")
-    )
-    assert training | held == whole
-    assert not training & held
-    assert 0.05 < len(held) / len(whole) < 0.075
-
-
-def test_busiest_nodes_hold_about_the_budget():
-    network = network_of(random_ties(40_000, 2000), 2000, T)
-    nodes = busiest(network, range(T), 10_000)
-    assert pool(network, range(T), nodes)[0].tie_counts[0] == pytest.approx(10_000, rel=0.1)
-    degree = degrees(network, range(T))
-    assert degree[nodes].min() >= np.delete(degree, nodes).max()
 
 
 def test_batches_shards_and_scratch_files_change_nothing(monkeypatch):

@@ -5,10 +5,10 @@ import pytest
 from scipy.sparse.csgraph import shortest_path
 
 from benchmarks.thergm_cases import panel_network, planted
+from dynsbm_cli.blocks.numbering import labels_in
 from dynsbm_cli.evaluate.agreement import misclustering
 from dynsbm_cli.thergm.clusters.find import find_clusters
 from dynsbm_cli.thergm.clusters.latent import fit_latent
-from dynsbm_cli.thergm.clusters.refine import refine
 from dynsbm_cli.thergm.clusters.visits import Visits
 from dynsbm_cli.thergm.clusters.working import latent_draws
 from dynsbm_cli.thergm.ergm.census import census
@@ -24,12 +24,16 @@ def covariates(network, form="edges"):
     )
 
 
+def wrong(network, truth, found):
+    return misclustering(labels_in(network, truth), labels_in(network, found.fit.grouping))
+
+
 @pytest.mark.parametrize(("case", "most"), [(("slow", "easy"), 0.005), (("quick", "hard"), 0.02)])
 def test_the_independent_generators_clusters_are_found(shared, case, most):
     network, truth, _ = planted(shared, *case, 0)
     found = find_clusters(network, 3, covariates(network), 0)
-    assert misclustering(truth.labels, found.labels) < most
-    assert case[1] == "hard" or misclustering(truth.labels, found.working_labels) < 0.05
+    assert wrong(network, truth, found) < most
+    assert misclustering(labels_in(network, truth), found.latent.space.labels) < 0.1
 
 
 @pytest.mark.parametrize(("directed", "K"), [(False, None), (True, 3)])
@@ -41,7 +45,7 @@ def test_clusters_that_only_lasting_ties_reveal(directed, K):
     panel = draw_panel(model, first_snapshot(model, 240, 0.12, rng), 5, rng)
     network, truth = panel_network(panel, directed)
     found = find_clusters(network, K, covariates(network), 0)
-    assert found.K == 3 and misclustering(truth.labels, found.labels) < 0.03
+    assert found.fit.grouping.K == 3 and wrong(network, truth, found) < 0.03
 
 
 def drawn(chances, rng, survival=0.0):
@@ -59,10 +63,9 @@ def test_the_refinement_does_not_assume_that_movers_drop_their_ties():
     labels = np.tile(np.arange(150) % 3, (6, 1))
     labels[3:, :15] = (labels[3:, :15] + 1) % 3
     ties = drawn([np.where(row[:, None] == row, 0.4, 0.04) for row in labels], rng, survival=0.6)
-    network, _ = panel_network([Snapshot(row, *own) for row, own in zip(labels, ties, strict=True)])
-    visits = Visits.of(network)
-    found = refine(visits, labels[0, visits.node].astype(np.int16), 3)
-    assert (found.labels != labels[visits.time, visits.node]).mean() < 0.01
+    panel = [Snapshot(row, *own) for row, own in zip(labels, ties, strict=True)]
+    network, truth = panel_network(panel)
+    assert wrong(network, truth, find_clusters(network, 3, None, 0)) < 0.01
 
 
 def test_the_latent_space_learns_homophily_and_draws_what_it_saw():

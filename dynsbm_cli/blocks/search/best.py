@@ -1,132 +1,128 @@
-"""The search for the best labels: a few starts, then split-and-merge moves while they pay.
+"""The search: starts propose, then births, and the objective decides."""
 
-Effort is set by the size of the network and never by the clock, so reruns agree.
-"""
-
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from dynsbm_cli.blocks.em import LIMITED, State, settle
-from dynsbm_cli.blocks.habits import FirstHabits, first_habits
-from dynsbm_cli.blocks.search.choose_k import choose_k, generous_anchor
-from dynsbm_cli.blocks.search.merges import merge_losses
-from dynsbm_cli.blocks.search.splits import split_and_merge
-from dynsbm_cli.blocks.search.spread import start_from
-from dynsbm_cli.blocks.search.starts import (
-    Anchor,
-    around,
-    best_anchor,
-    snapshot_at,
-    whole_anchor,
-)
-from dynsbm_cli.network.build import MAX_SNAPSHOTS
+from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, begin
+from dynsbm_cli.blocks.model.beliefs import labels_of
+from dynsbm_cli.blocks.model.dependence import repeat_weight
+from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
+from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.search.births import with_births
+from dynsbm_cli.blocks.search.lineage import relinked
+from dynsbm_cli.blocks.search.pooling import pool
+from dynsbm_cli.blocks.search.propagate import propagated
+from dynsbm_cli.blocks.search.refine import refine
+from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.parts import lasting, period
 from dynsbm_cli.runtime.progress import track
-from dynsbm_cli.runtime.seeds import generator
 
-_SWEEPS = 12
-_SWEEPS_WITH_SPARES = 3  # spare blocks never settle, and a few sweeps show what they are worth
-_SNAPSHOTS_FOR_K = 120  # over many more, a spare label drifts from one group to another
-_EFFORT = 600_000  # ties: a network of this size affords one move, and a smaller one more
-_MOST_MOVES, _PATIENCE = 24, 6
-# Where in the history, and how many snapshots to pool.
-_OTHER_ANCHORS = ((0.5, MAX_SNAPSHOTS), (0.2, 4), (0.8, 1), (0.6, 12), (0.35, 1), (0.65, 2))
+# Effort follows the network's size and never the clock, so reruns agree.
+_SMALL = 150_000  # tie ends and node-times, up to which every start is followed through
+_SAMPLED_TIES = 600_000  # in which births are sought, before any have been found
+_BIRTH_ROUNDS = 3
+_WORTHWHILE = 3e-4  # of the objective, gained by a round
 
 
-class Found(NamedTuple):
-    evidence: Network  # the ties that the labels rest on
-    state: State
-    chance_repeats: float | None  # None holds fixed how much ties count
-    k_scores: np.ndarray | None = None
+@dataclass
+class Search:
+    network: Network  # prepared
+    dependence: Dependence
+    graph: Graph
+    fewest: int | None  # groups; None leaves each a number for life
+    seed: int
+    limit: int = SWEEP_LIMIT
+    scores: dict[int, float] = field(default_factory=lambda: {1: 0.0})  # the best for each K
 
+    def refined(self, state: State) -> State:
+        state = self._noted(refine(self.graph, state, self.fewest or 2, self.limit))
+        if (
+            not self.fewest
+            and (beliefs := relinked(self.graph, state.beliefs)) is not state.beliefs
+        ):
+            trial = refine(self.graph, begin(self.graph, beliefs, state.hazard), 2, self.limit)
+            state = best_of(state, self._noted(trial))
+        return state
 
-def search(network: Network, K: int | None, seed: int, survival: bool) -> Found:
-    """Find K blocks, or choose K. With `survival`, blocks may be told by which ties last."""
-    found = _search(network, K, seed, first_habits(network))
-    if survival and network.T > 2 and found.state.habits.freshness < 0.5:
-        durable = lasting(network)
-        if _static_gain(durable, K, seed) > 1.25 * max(_static_gain(network, K, seed), 0):
-            # Fewer ties that explain more: the fleeting ones hide the blocks.
-            other = _search(durable, K, seed, first_habits(durable))
-            found = max(found, other, key=lambda found: found.state.score)
-    return found
-
-
-def _static_gain(network: Network, K: int | None, seed: int) -> float:
-    times = around(snapshot_at(network, 0.5), 4, network.T)
-    return whole_anchor(network, K or min(4, network.N), times, generator(seed, "gain")).state.score
-
-
-def _search(network: Network, K: int | None, seed: int, first: FirstHabits) -> Found:
-    if K is None:
-        # A faint structure of a few blocks is lost among many, so it gets a second look.
-        found = _search_all_k(network, 16, seed, first)
-        return found if found.state.K > 1 else _search_all_k(network, 3, seed, first)
-    middle, rng = snapshot_at(network, 0.5), generator(seed, "start")
-    if network.first_target is None or K == 1:
-        state = _best_start(network, best_anchor(network, K, middle, rng), first, seed, _SWEEPS)
-        return Found(network, _improve(network, state, seed), first.repeats)
-    anchor = best_anchor(network, min(2 * K, network.N), middle, rng)  # each side may have K
-    return _merged_down(network, anchor, K, seed, first)._replace(k_scores=None)
-
-
-def _search_all_k(network: Network, guess: int, seed: int, first: FirstHabits) -> Found:
-    middle = snapshot_at(network, 0.5)
-    anchor = generous_anchor(network, guess, middle, generator(seed, "start"))
-    near = around(middle, max(_SNAPSHOTS_FOR_K, 4 * len(anchor.times)), network.T)
-    if len(near) == network.T:
-        return _merged_down(network, anchor, 1, seed, first)
-    chosen = _search_all_k(period(network, near), guess, seed, first)
-    anchor = best_anchor(network, chosen.state.K, middle, generator(seed, "start"))
-    state = _improve(network, _best_start(network, anchor, first, seed, _SWEEPS), seed)
-    return Found(network, state, first.repeats, chosen.k_scores)
-
-
-def _merged_down(
-    network: Network, anchor: Anchor, fewest: int, seed: int, first: FirstHabits
-) -> Found:
-    """From an anchor with spare blocks to as many as the ties bear."""
-    state = _best_start(network, anchor, first, seed, _SWEEPS_WITH_SPARES)
-    state, k_scores = choose_k(network, _improve(network, state, seed, spares=True), fewest)
-    state = settle(network, state, _SWEEPS, chance_repeats=first.repeats)
-    return Found(network, _improve(network, state, seed), first.repeats, k_scores)
-
-
-def _afforded(network: Network, K: int) -> int:
-    return int(_EFFORT / (network.tie_counts.sum() + network.T * K**2 + 1))
-
-
-def _best_start(
-    network: Network, anchor: Anchor, first: FirstHabits, seed: int, limit: int
-) -> State:
-    """Settle from `anchor`, learning how far to trust ties; small networks try others too."""
-    K = anchor.state.K
-    best = start_from(network, anchor, first.habits, generator(seed, "spread"))
-    best = settle(network, best, limit, chance_repeats=first.repeats)
-    for number, (share, width) in enumerate(_OTHER_ANCHORS[: _afforded(network, K) // 3]):
-        rng = generator(seed, "other start", number)
-        anchor = whole_anchor(
-            network, K, around(snapshot_at(network, share), width, network.T), rng
+    def with_births(self, state: State, width: int) -> State:
+        """Periods narrower than the start's show brief groups, and wider ones faint groups."""
+        T, small = self.network.T, self.graph.ends + self.graph.size <= _SMALL
+        widths = (
+            [T, width, max(width // WIDENING, 1)] if small else [min(WIDENING * width, T), width]
         )
-        other = settle(network, start_from(network, anchor, best.habits, rng), limit)
-        if other.score > best.score:
-            best = replace(other, stopped=LIMITED)
-    return best
+        budget = _SAMPLED_TIES
+        for round in track(range(_BIRTH_ROUNDS), "Seeking new groups"):
+            before = state.score
+            for width in dict.fromkeys(widths):
+                periods = list(self._periods(width, budget))
+                seed = self.seed + round
+                beliefs = with_births(
+                    self.network, self.graph, state, periods, self.dependence, seed
+                )
+                if beliefs is not None:
+                    trial = self.refined(begin(self.graph, beliefs, state.hazard))
+                    state = best_of(state, trial)
+            if not state.score - before > _WORTHWHILE * abs(state.score):
+                return state
+            budget, widths = np.inf, widths if small else [width, max(width // WIDENING, 1)][round:]
+        return state
+
+    def _periods(self, width: int, budget: float) -> Iterator[range]:
+        """They cover the history, or as many as the budget allows lie evenly from end to end."""
+        T, ties = self.network.T, self.network.tie_counts.sum()
+        count = min(-(-T // width), max(round(T / width * min(budget / ties, 1e3)), 1))
+        firsts = np.linspace(T - width, 0, count).round().astype(int)[::-1]
+        return (range(first, first + width) for first in firsts.tolist())
+
+    def _noted(self, state: State) -> State:
+        self.scores[state.K] = max(state.score, self.scores.get(state.K, -np.inf))
+        return state
 
 
-def _improve(network: Network, state: State, seed: int, spares: bool = False) -> State:
-    """Try moves as the budget allows, and a few more while some block is next to worthless."""
-    afforded, failures = min(_afforded(network, state.K), _MOST_MOVES), 0
-    for move in track(range(_MOST_MOVES if state.K > 1 else 0), "Trying splits"):
-        weak = not spares and merge_losses(state.tally).min() < 0.02 * state.score / state.K
-        mending = weak and move < 5 and failures < 2
-        if not mending and (move >= afforded or failures >= _PATIENCE):
+def best_of(*states: State) -> State:
+    return max(states, key=lambda state: state.score)
+
+
+def search(
+    network: Network, dispersion: float, fewest: int | None, seed: int, limit: int
+) -> tuple[Search, State]:
+    small = 2 * network.tie_counts.sum() + network.active_counts.sum() <= _SMALL
+    found = starts(network, fewest or 2, dispersion, seed, small)
+    wide = [start for start in found if len(start.period) <= WIDENING**2][-1:] or found[:1]
+    labels = np.full(network.N, -1)
+    labels[wide[0].nodes] = labels_of(wide[0].state.beliefs)
+    frame = search_for(network, dispersion, labels, len(wide[0].period), fewest, seed, limit)
+
+    ranked = sorted(found, key=lambda start: -start.gain)
+    fits: list[tuple[State, int]] = []
+    for start in track(ranked, "Sweeping"):
+        if fits and max(fits, key=_score)[0].score > 0 and not (small and start.gain > 0):
             break
-        trial = split_and_merge(network, state, generator(seed, "split", move))
-        failures = 0 if trial.score > state.score + 1 + abs(state.score) / 2000 else failures + 1
-        if trial.score > state.score:
-            state = replace(trial, stopped=LIMITED)  # trust in ties was learnt on other labels
-    return state
+        beliefs = propagated(network, frame.graph, start, dispersion)
+        fits.append((frame.refined(begin(frame.graph, beliefs)), len(start.period)))
+    return frame, frame.with_births(*max(fits, key=_score))
+
+
+def _score(fit: tuple[State, int]) -> float:
+    return fit[0].score
+
+
+def search_for(
+    network: Network,
+    dispersion: float,
+    labels: np.ndarray,
+    width: int,
+    fewest: int | None,
+    seed: int,
+    limit: int,
+) -> Search:
+    """With repeats weighed by what each node's label around the middle of the history explains."""
+    period = around_middle(network, max(width, WIDENING))
+    counted = pool(network, period, budget=_SAMPLED_TIES / 3, counts=True)
+    repeats = repeat_weight(
+        counted.graph, labels[counted.nodes], len(period), network.first_target is not None
+    )
+    dependence = Dependence(dispersion, repeats)
+    return Search(network, dependence, graph_of(network, dependence), fewest, seed, limit)

@@ -1,4 +1,4 @@
-"""Spectral clustering with perturbation (Amini et al. 2013) of a network of one snapshot."""
+"""Spectral clustering with perturbation (Amini et al. 2013) of a static graph."""
 
 from collections import deque
 from collections.abc import Callable
@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.blocks.model import lanes
-from dynsbm_cli.network.network import Network
+from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
@@ -18,24 +17,24 @@ _CHUNK = 8192  # rows
 _FITTED_POINTS = 8000  # k-means learns its centres from so many nodes, or more for a large K
 
 
-def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+def embed(graph: Graph, dimensions: int, rng: np.random.Generator) -> np.ndarray:
     """N × dimensions: the slowest modes of a walk along a tie and back along another.
 
     Up to each row's length, these are the leading singular vectors of the perturbed, normalised
     adjacency matrix. They ignore sign, so blocks that avoid themselves are found too. A direct
     solver would spend most of its time polishing noise; subspace iteration stops short of that.
     """
-    ways, cap = (0, INCOMING)[: 1 + graph.directed], np.float32(graph.weight_cap or 1)
+    ways = (0, INCOMING)[: graph.ways]
 
     def average(vectors: np.ndarray, way: int, extra: float, degree: np.ndarray) -> np.ndarray:
-        each = np.full(graph.N, extra / graph.N, np.float32)
-        everyone = np.sum(_by_rows(lambda rows: each[rows] @ vectors[rows], graph.N), 0)
+        each = np.full(graph.size, extra / graph.size, np.float32)
+        everyone = np.sum(_by_rows(lambda rows: each[rows] @ vectors[rows], graph.size), 0)
         means = np.empty_like(vectors)
-        fill = partial(_average_neighbours, way, cap, vectors, everyone, degree, means)
-        deque(graph.map_shards(fill, local=True), 0)  # each shard fills its own rows
+        fill = partial(_average_neighbours, way, vectors, everyone, degree, means)
+        deque(graph.map(fill, local=True), 0)  # each shard fills its own rows
         return means
 
-    ones = np.ones((graph.N, 1), np.float32)
+    ones = np.ones((graph.size, 1), np.float32)
     plain = [average(ones, way, 0.0, ones[:, 0])[:, 0] for way in ways]
     extra = _PERTURBATION * max(float(plain[0].mean()), 1e-9)
     degrees = [degree + extra for degree in plain]
@@ -48,8 +47,8 @@ def embed(graph: Network, dimensions: int, rng: np.random.Generator) -> np.ndarr
         ]
         return sum(both[1:], both[0])
 
-    width = min(lanes(dimensions + 2), graph.N)
-    basis = rng.standard_normal((graph.N, width), np.float32)
+    width = min((dimensions + 9) // 8 * 8, graph.size)
+    basis = rng.standard_normal((graph.size, width), np.float32)
     basis /= np.sqrt(total.sum())
     shift = 0.0
     for steps in range(1, _POWER_STEPS + 1):
@@ -88,14 +87,14 @@ def _by_rows(task: Callable[[slice], np.ndarray], N: int) -> list[np.ndarray]:
 @kernel
 def _average_neighbours(
     way: int,
-    cap: np.float32,
     vectors: np.ndarray,
     everyone: np.ndarray,
     degree: np.ndarray,
     means: np.ndarray,
     shard: Shard,
+    first_node: int,
 ) -> None:
-    first_node, node_start, _, tie_start, ties, weights = shard
+    _, node_start, _, tie_start, ties, weights = shard
     for node in range(len(node_start) - 1):
         own = np.uint64(first_node + node)
         for column in range(len(everyone)):
@@ -104,7 +103,7 @@ def _average_neighbours(
         for tie in range(np.uint64(start), np.uint64(end)):
             if ties[tie] & INCOMING == way:
                 other = np.uint64(ties[tie] >> FLAG_BITS)
-                weight = min(weights[tie], cap) if len(weights) else np.float32(1)
+                weight = weights[tie]
                 for column in range(len(everyone)):
                     means[own, column] += weight * vectors[other, column]
         share = np.float32(1) / degree[own]
@@ -121,7 +120,7 @@ def cluster(points: np.ndarray, K: int, rng: np.random.Generator) -> np.ndarray:
         members = (sample @ centres.T).argmax(1) == np.arange(K)[:, None]
         centres = _directions(members.astype(np.float32) @ sample)
     nearest = _by_rows(lambda rows: (points[rows] @ centres.T).argmax(1), len(points))
-    return np.concatenate(nearest).astype(np.int16)
+    return np.concatenate(nearest).astype(np.int32)
 
 
 def _directions(points: np.ndarray) -> np.ndarray:
@@ -142,14 +141,7 @@ def _spread_centres(points: np.ndarray, K: int, rng: np.random.Generator) -> np.
 
 
 def spectral_labels(
-    graph: Network, K: int, rng: np.random.Generator, dimensions: int | None = None
+    graph: Graph, K: int, rng: np.random.Generator, dimensions: int | None = None
 ) -> np.ndarray:
-    """N labels, -1 for a node with no tie. In a bipartite graph the sides share none of them,
-    and so there may be more than K."""
-    tied = np.flatnonzero(graph.active()[0])
-    labels = np.full(graph.N, -1, np.int16)
-    if len(tied):
-        clusters = cluster(embed(graph, dimensions or K, rng)[tied], K, rng)
-        sides = tied >= (graph.first_target or 0)
-        labels[tied] = np.unique(clusters + K * sides, return_inverse=True)[1]
-    return labels
+    """A label below K for each node."""
+    return cluster(embed(graph, dimensions or K, rng), min(K, graph.size), rng)

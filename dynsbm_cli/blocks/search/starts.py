@@ -1,89 +1,98 @@
-"""Starts: cluster a few pooled snapshots around an anchor, as many as held-out ties favour."""
+"""Starts: static fits to ever wider periods around the middle of the history."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from dynsbm_cli.blocks.em import State, begin, settle
-from dynsbm_cli.blocks.habits import weight_unit
-from dynsbm_cli.blocks.model import Habits, Smoothing, estimate
-from dynsbm_cli.blocks.search.merges import merge_down
+from dynsbm_cli.blocks.model.beliefs import certain, confidences_of
+from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.search.local_moves import local_moves, louvain
+from dynsbm_cli.blocks.search.pooling import degrees, pool
+from dynsbm_cli.blocks.search.refine import refine
 from dynsbm_cli.blocks.search.spectral import spectral_labels
-from dynsbm_cli.blocks.sweep.shards import count
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.network.pooling import busiest, pool
+from dynsbm_cli.runtime.seeds import generator
 
-_WIDENING = 4
+WIDENING = 4
+STATIC_SWEEPS = 6
+
+_DIMENSIONS = 14, 46  # of a spectral start; beyond so many groups, local moves do better
+_FAIR, _DECISIVE = 0.85, 0.98  # mean confidence
 
 
-class Anchor(NamedTuple):
-    times: range
+class Start(NamedTuple):
+    period: range
     nodes: np.ndarray
     state: State  # of the pooled graph on those nodes
-    gain: float  # nats for each held-out tie
+    gain: float  # its objective, for each unit of weight
 
 
-def static_fit(graph: Network, K: int, rng: np.random.Generator) -> State:
-    """Algorithm 1 from a spectral start with spare blocks, which are merged away on the way."""
-    labels = spectral_labels(graph, min(K + max(int(0.4 * K), 3), graph.N), rng, K)
-    habits = Habits(weight_unit=weight_unit(graph))
-    state = begin(graph, labels[None], max(labels.max() + 1, K), habits)
-    return settle(graph, merge_down(settle(graph, state, 2), K), 2)
-
-
-def snapshot_at(network: Network, share: float) -> int:
-    """The snapshot by which `share` of the ties have been made."""
-    ties = np.cumsum(network.tie_counts)
-    return int(np.searchsorted(ties, share * ties[-1]))
-
-
-def around(snapshot: int, width: int, T: int) -> range:
-    first = int(np.clip(snapshot - width // 2, 0, max(T - width, 0)))
-    return range(first, min(first + width, T))
+def around_middle(network: Network, width: int) -> range:
+    """So many snapshots around the one by which half of the ties have been made, or nearly all."""
+    ties, width = np.cumsum(network.tie_counts), width if 2 * width <= network.T else network.T
+    first = int(np.clip(np.searchsorted(ties, ties[-1] / 2) - width // 2, 0, network.T - width))
+    return range(first, first + width)
 
 
 def tie_budget(network: Network) -> int:
     """How many ties a pooled graph may hold: a fixed share of the work, once that is large."""
-    return max(1_500_000, int(network.tie_counts.sum()) // 20)
+    return max(4_000_000, int(network.tie_counts.sum()) // 5)
 
 
-def best_anchor(network: Network, K: int, snapshot: int, rng: np.random.Generator) -> Anchor:
-    """Widen the pool around `snapshot` for as long as its held-out ties are predicted better."""
-    best = wider = _try_anchor(network, K, snapshot, 1, rng)
-    while len(wider.times) < network.T and not _decisive(network, best):
-        wider = _try_anchor(network, K, snapshot, _WIDENING * len(wider.times), rng)
-        if best.gain <= 0 or best.state.score <= 0:  # nothing has been found yet
-            best = max(wider, best, key=lambda anchor: anchor.state.score)
-        elif wider.gain > 1.02 * best.gain:
-            best = wider
-        else:
+def starts(network: Network, fewest: int, dispersion: float, seed: int, every: bool) -> list[Start]:
+    """The narrowest first. Unless `every` is wanted, they end once no wider one could do better."""
+
+    def start_on(period: range) -> list[Start]:
+        graph, nodes, _ = pool(network, period, dispersion, tie_budget(network))
+        if not graph.ends:
+            return []
+        state = static_fit(graph, fewest, generator(seed, "start", len(period)))
+        weight = sum(graph.map(lambda shard, _: shard.weights.sum(dtype=float)))
+        return [Start(period, nodes, state, state.score / weight)]
+
+    period = around_middle(network, WIDENING)
+    found = start_on(period)
+    if len(period) > 1:
+        found = start_on(around_middle(network, 1)) + found
+    while len(period) < network.T:
+        wider = around_middle(network, WIDENING * len(period))
+        # Where nodes pass through, a wider period has more of them, but says no more about each.
+        enough = _DECISIVE if _degree(network, wider) > 1.5 * _degree(network, period) else _FAIR
+        falling = len(found) > 1 and found[-2].gain > max(found[-1].gain, 0)
+        if not every and (falling or _confidence(found) >= enough):
             break
-    return best
+        found, period = found + start_on(wider), wider
+    return found
 
 
-def _decisive(network: Network, anchor: Anchor) -> bool:
-    """Whether nearly everyone is placed with next to no doubt, so that no pool could do better."""
-    tally = anchor.state.tally
-    return anchor.gain > 0 and tally.label_information() > 0.95 * network.N * tally.entropy()
+def _confidence(found: list[Start]) -> float:
+    return confidences_of(found[-1].state.beliefs).mean() if found and found[-1].gain > 0 else 0
 
 
-def _try_anchor(
-    network: Network, K: int, snapshot: int, width: int, rng: np.random.Generator
-) -> Anchor:
-    times = around(snapshot, width, network.T)
-    graph, nodes = pool(network, times, busiest(network, times, tie_budget(network)), "training")
-    state = static_fit(graph, K, rng)
-    held_out, _ = pool(network, range(snapshot, snapshot + 1), nodes, "held out")
-    model, _ = estimate(state.tally, graph.timeline.windows, Smoothing())
-    ends = count(held_out, state.labels, range(1), K, Habits()).ends
-    # Measured against the snapshot's own mix of blocks: knowing who is active then is no gain.
-    mix = (ends.sum(3, keepdims=True) + 1e-9) / (ends.sum((2, 3), keepdims=True) + 1e-9 * K)
-    by_chance = np.log((mix * np.exp(model.log_affinity)).sum(2, keepdims=True))
-    gain = (ends * (model.log_affinity - by_chance)).sum() / max(held_out.tie_counts[0], 1)
-    return Anchor(times, nodes, state, float(gain))
+def _degree(network: Network, period: range) -> float:
+    degree = degrees(network, period)
+    return degree.sum() / max(np.count_nonzero(degree), 1)
 
 
-def whole_anchor(network: Network, K: int, times: range, rng: np.random.Generator) -> Anchor:
-    """The anchor on `times`, with no ties held out."""
-    graph, nodes = pool(network, times, busiest(network, times, tie_budget(network)))
-    return Anchor(times, nodes, static_fit(graph, K, rng), np.nan)
+def static_fit(graph: Graph, fewest: int, rng: np.random.Generator) -> State:
+    """Local moves find small groups in any number. A spectral start finds faint ones, and those
+    that are no modules. The faintest show only if few are sought."""
+    best = refine(graph, begin(graph, certain(local_moves(graph, rng))), fewest, STATIC_SWEEPS)
+    likely = max(fewest, best.K if best.score > 0 else 0)
+    if likely <= _DIMENSIONS[1] or fewest > best.K:
+        dimensions = max(fewest, int(np.clip(1.3 * likely, *_DIMENSIONS)))
+        labels = spectral_labels(graph, int(1.4 * dimensions) + 2, rng, dimensions)
+        rival = refine(graph, begin(graph, certain(labels)), fewest, STATIC_SWEEPS)
+        best = max(best, rival, key=lambda state: (fewest <= state.K, state.score))
+    if best.score > 0:
+        return best
+
+    def settled(labels: np.ndarray) -> State:
+        return settle(graph, begin(graph, certain(labels)), STATIC_SWEEPS)
+
+    few = [settled(spectral_labels(graph, fewest, rng))]
+    while few[-1].score > max([0, *(state.score for state in few[:-1])]):
+        few.append(settled(spectral_labels(graph, fewest + len(few), rng)))
+    modules = settled(louvain(graph, rng, np.ones(graph.size)))
+    return max(*few, modules, key=lambda state: (fewest <= state.K, max(state.score, 0)))

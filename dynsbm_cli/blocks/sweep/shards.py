@@ -1,86 +1,105 @@
-"""A sweep over a range of times: one task for each shard, and their tallies added up."""
+"""A sweep: one task for each shard, and their findings joined."""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.blocks.model import Habits, Model, Tally, empty_model, empty_tally, lanes
-from dynsbm_cli.blocks.sweep.arrays import Findings, Setting, Work
+from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.model.rates import END_SHARE, OWN, Rates
+from dynsbm_cli.blocks.model.statistics import CellCounts, no_counts
+from dynsbm_cli.blocks.sweep.arrays import CHANGED, LANES, Findings, Model, work_for
 from dynsbm_cli.blocks.sweep.nodes import sweep_nodes
-from dynsbm_cli.network.network import Network
+from dynsbm_cli.blocks.sweep.survival import SurvivalCounts, no_survival_counts, survival_of
 from dynsbm_cli.network.shards import Shard
+
+_LEAST_POSTERIOR = 1e-4  # smaller ones are not kept
 
 
 class Posteriors(NamedTuple):
-    """Full posteriors, for the visits of one shard."""
+    """A row for each likely label of each node-time in a shard."""
 
     node: np.ndarray
     snapshot: np.ndarray
-    probability: np.ndarray  # visits × K
+    label: np.ndarray
+    probability: np.ndarray
 
 
-class _Asked(NamedTuple):
-    confidence: bool
-    posteriors: bool
+class Heard(NamedTuple):
+    """What a sweep starts from."""
+
+    beliefs: np.ndarray
+    earlier: np.ndarray  # the beliefs that `beliefs` were formed from; empty if none
+    survival: SurvivalCounts | None  # None leaves that channel out
 
 
-def sweep(
-    network: Network,
-    labels: np.ndarray,
-    times: range,
-    model: Model,
-    habits: Habits,
-    confidence: np.ndarray | None = None,
-    posteriors: list[Posteriors] | None = None,
-    hold: bool = False,
-) -> Tally:
-    """Update `labels` in place within `times`, and fill `confidence` and `posteriors` if given.
-
-    The labels just outside `times` bind the chain's ends. -1 is a label not known yet, which is no
-    evidence. A model of one snapshot serves them all.
-    """
-    inside = slice(times.start, times.stop)
-    seen = labels[max(times.start - 1, 0) : times.stop + 1].copy()
-    cap = network.weight_cap or 1.0
-    setting = Setting(times.start, times.stop, network.timeline.elapsed, cap, hold, *habits)
-    asked = _Asked(confidence is not None, posteriors is not None)
-    total = empty_tally(*model.log_affinity.shape[:3])
-    results = network.map_shards(partial(_sweep_shard, setting, seen, model, asked))
-    for handle, (found, tally, full) in zip(network.shards, results, strict=True):
-        nodes = slice(handle.first_node, handle.first_node + found.labels.shape[1])
-        labels[inside, nodes] = found.labels
-        for into, part in zip(total, tally, strict=True):
-            into += part
-        if confidence is not None:
-            confidence[inside, nodes] = found.confidence
-        if posteriors is not None:
-            posteriors.append(Posteriors(full[0], full[1], found.posteriors))
-    return total
+class Swept(NamedTuple):
+    beliefs: np.ndarray
+    probability: np.ndarray
+    counts: CellCounts
+    pairs: np.ndarray  # ends of each pair in `Partners`
+    survival: SurvivalCounts
+    sums: np.ndarray
+    posteriors: list[Posteriors]
 
 
-def count(network: Network, labels: np.ndarray, times: range, K: int, habits: Habits) -> Tally:
-    """The tally of the labels as they are."""
-    model = empty_model(len(times), 1 + network.directed, K)
-    return sweep(network, labels, times, model, habits, hold=True)
+def sweep(graph: Graph, heard: Heard, model: Model, posteriors: bool = False) -> Swept:
+    cells, _, partners = model.rates
+    whole = Swept(
+        np.empty(graph.size, np.int32),
+        np.empty(graph.size, np.uint16),
+        no_counts(cells.size, graph.ways),
+        np.zeros(len(partners.label)),
+        no_survival_counts(),
+        np.zeros(CHANGED + 1),
+        [],
+    )
+    revealed, done = np.zeros((cells.size, graph.ways)), 0
+    for found, survival, kept in graph.map(partial(_sweep_shard, heard, model, posteriors)):
+        own = slice(done, done := done + len(found.beliefs))
+        whole.beliefs[own], whole.probability[own] = found.beliefs, found.probability
+        totals = *whole.counts, *whole.survival, whole.pairs, whole.sums, revealed
+        parts = *found.counts, *survival, found.pairs, found.sums, found.revealed
+        for total, part in zip(totals, parts, strict=True):
+            total += part
+        whole.posteriors.extend(kept)
+    _complete(whole, model.rates, revealed.clip(0))
+    return whole
+
+
+def _complete(whole: Swept, rates: Rates, revealed: np.ndarray) -> None:
+    """Ends whose labels are in doubt are missing at random: they fall as the revealed ones do."""
+    (cells, table, partners), (volume, inside, _, _) = rates, whole.counts
+    usual, ways = table[..., OWN] * table[..., END_SHARE], volume.shape[1]
+    inside[:] = volume * np.clip((inside + 0.01 * usual) / (revealed + 0.01), 0, 1)
+    scale = (cells.by_group(volume) + 0.1) / (cells.by_group(revealed) + 0.1)
+    led_to = np.repeat(np.arange(scale.size), np.diff(partners.start))
+    whole.pairs[:] *= scale[partners.label, ways - 1 - led_to % ways]
 
 
 def _sweep_shard(
-    setting: Setting, labels: np.ndarray, model: Model, asked: _Asked, shard: Shard
-) -> tuple[Findings, Tally, tuple[np.ndarray, ...]]:
-    R, lead, K = setting.last - setting.first, min(setting.first, 1), model.log_affinity.shape[2]
-    nodes = slice(shard.first_node, shard.first_node + len(shard.node_start) - 1)
-    own = labels[lead : lead + R, nodes].copy()
+    heard: Heard, model: Model, posteriors: bool, shard: Shard, first: int
+) -> tuple[Findings, SurvivalCounts, list[Posteriors]]:
+    (cells, table, partners), size = model.rates, len(shard.snapshot_of)
+    own = slice(first, first + size)
     found = Findings(
-        labels=own,
-        confidence=np.zeros((R * asked.confidence, own.shape[1]), np.uint16),
-        posteriors=np.zeros((len(shard.snapshot_of) * asked.posteriors, K), np.float32),
+        heard.beliefs[own].copy(),
+        no_counts(cells.size, table.shape[1]),
+        np.zeros((cells.size, table.shape[1])),
+        np.zeros(len(partners.label)),
+        np.zeros(CHANGED + 1),
+        np.zeros(size, np.uint16),
+        np.full((size * posteriors, LANES), -1, np.int32),
+        np.zeros((size * posteriors, LANES), np.float32),
     )
-    tally = empty_tally(*model.log_affinity.shape[:3])
-    most_ties = int(np.diff(shard.tie_start[shard.node_start]).max())
-    rows = [np.empty((R + 3, lanes(K)), np.float32) for _ in range(6)]
-    flat = [array.reshape(-1, lanes(K)) for array in (model.log_affinity, tally.ends)]
-    each_tie = [np.empty(most_ties, kind) for kind in (np.int16, np.uint32, np.float32)]
-    work = Work(*flat, *each_tie, *rows)
-    sweep_nodes(shard, setting, labels, model, work, found, tally)
-    return found, tally, (shard.node_of(), shard.snapshot_of) if asked.posteriors else ()
+    steps, ties = (np.diff(x).max() for x in (shard.node_start, shard.tie_start[shard.node_start]))
+    survival = heard.survival and survival_of(heard.survival, steps)
+    work = work_for(cells.K, steps, ties)
+    sweep_nodes(shard, first, heard.beliefs, heard.earlier[own], model, survival, work, found)
+    counts = survival.counts if survival else no_survival_counts()
+    if not posteriors:
+        return found, counts, []
+    likely = place, _ = np.nonzero((found.posteriors >= _LEAST_POSTERIOR) & (found.lanes >= 0))
+    rows = shard.node_of()[place], shard.snapshot_of[place], found.lanes[likely]
+    kept = Posteriors(*rows, found.posteriors[likely].clip(max=1))
+    return found._replace(lanes=np.empty(0), posteriors=np.empty(0)), counts, [kept]

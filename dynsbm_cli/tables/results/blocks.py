@@ -1,4 +1,4 @@
-"""The tables of a grouping, and the state that lets a block fit be resumed."""
+"""The tables of a grouping."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,6 @@ from dynsbm_cli.tables.results.groups import group_tables
 from dynsbm_cli.tables.results.paths import path_tables
 from dynsbm_cli.tables.run import Rows, Run
 from dynsbm_cli.tables.schema import LABELS
-
-_LEAST_POSTERIOR = 1e-4  # smaller ones get no row
 
 
 def grouping_tables(
@@ -44,17 +42,19 @@ def evidence_tables(network: Network, fit: BlockFit) -> dict[str, Rows]:
     tables: dict[str, Rows] = {}
     if fit.posteriors:
         tables["posteriors"] = (_posteriors(network, part) for part in fit.posteriors)
-    if fit.k_scores is not None:
-        tried = np.arange(1, len(fit.k_scores) + 1)
-        tables["k_scores"] = pa.table({"K": tried, "score": fit.k_scores, "chosen": tried == fit.K})
+    if fit.k_scores:
+        tried = np.array(sorted(K for K, score in fit.k_scores.items() if np.isfinite(score)))
+        scores = np.array([fit.k_scores[K] for K in tried])
+        tables["k_scores"] = pa.table(
+            {"K": tried, "score": scores, "chosen": tried == fit.grouping.K}
+        )
     return tables
 
 
 def _posteriors(network: Network, part: Posteriors) -> pa.Table:
-    node_times, labels = np.nonzero(part.probability >= _LEAST_POSTERIOR)
     return LABELS(
-        **node_columns(network, part.node[node_times]),
-        time=take(network.timeline.times, part.snapshot[node_times]),
-        label=labels,
-        probability=part.probability[node_times, labels],
+        **node_columns(network, part.node),
+        time=take(network.timeline.times, part.snapshot),
+        label=part.label,
+        probability=part.probability,
     )

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from dynsbm_cli.evaluate.logistic import logit
 from dynsbm_cli.runtime.progress import track
 from dynsbm_cli.thergm.clusters.placing import OPTIONS, Crowd, Placed, Space, choose_options, place
 from dynsbm_cli.thergm.clusters.visits import LOST, Visits, likelihoods, smooth
-from dynsbm_cli.evaluate.logistic import logit
 from dynsbm_cli.thergm.ergm.statistics import Statistics
 
 MOST_DIMENSIONS = 8

@@ -39,7 +39,7 @@ class Visits:
     directed: bool
 
     @classmethod
-    def of(cls, network: Network) -> "Visits":
+    def of(cls, network: Network) -> Visits:
         shards = [handle.load() for handle in network.shards]
         node = np.concatenate([shard.node_of() for shard in shards])
         time = np.concatenate([shard.snapshot_of for shard in shards])
@@ -64,19 +64,6 @@ class Visits:
         cuts = np.unique(np.append(firsts[np.searchsorted(firsts, marks)], len(self))).tolist()
         return map_tasks(task, [slice(*ends) for ends in pairwise(cuts)], local=True)
 
-    def spread(self, labels: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        """T × N labels. A silent node keeps its last one, or before its first visit has that one.
-
-        Nodes that never have a tie get their labels from `otherwise`.
-        """
-        full, first = np.full_like(otherwise, -1), self.gap == 0
-        now = otherwise[0].copy()
-        now[self.node[first]] = labels[first]
-        full[self.time, self.node] = labels
-        for row in full:
-            now = row[:] = np.where(row < 0, now, row)
-        return full
-
 
 def _links(shard: Shard, index: np.ndarray) -> tuple[np.ndarray, ...]:
     degrees, words = np.diff(shard.tie_start), shard.ties
@@ -98,7 +85,7 @@ def smooth(staying: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndar
     """
     posterior, fresh = np.empty_like(moving), moving.copy()
     work = np.empty((len(moving) + 1, moving.shape[1]), np.float32)
-    forward_backward(staying, fresh, len(moving), posterior, work)
+    forward_backward(staying, fresh, posterior, work, *moving.shape)
     return posterior, fresh
 
 

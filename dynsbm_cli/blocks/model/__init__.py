@@ -1,0 +1,1 @@
+"""The model: what it sees, its sufficient statistics, and the M step."""

@@ -1,0 +1,62 @@
+"""The paper's algorithm: a spectral start for each snapshot, labels with no memory, and
+relabelling between sweeps (Chen, Bijral and Lavista Ferres 2019, Algorithms 1 to 3)."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dynsbm_cli.blocks.em import State, begin, step
+from dynsbm_cli.blocks.model.beliefs import NO_LABEL, certain, labels_of
+from dynsbm_cli.blocks.model.graph import Graph, first_places
+from dynsbm_cli.blocks.relabel import align_labels
+from dynsbm_cli.blocks.search.pooling import pool
+from dynsbm_cli.blocks.search.spectral import spectral_labels
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.runtime.progress import track
+from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.runtime.tasks import map_tasks
+
+_SETTLED = 0.002  # of the labels still change
+
+
+def spectral_periods(network: Network, graph: Graph, K: int, width: int, seed: int) -> np.ndarray:
+    """A label for each node-time, from periods of about `width` snapshots, each on its own."""
+    parts = np.array_split(np.arange(network.T), max(network.T // width, 1))
+    periods = [range(part[0], part[-1] + 1) for part in parts]
+    labels = np.full(graph.size, NO_LABEL, np.int32)
+    found = map_tasks(partial(_cluster, network, K, seed), periods, "Clustering", local=True)
+    for period, (nodes, own) in zip(periods, found, strict=True):
+        first, end = (first_places(graph, nodes, t) for t in (period.start, period.stop))
+        seen = end - first
+        labels[np.arange(seen.sum()) + np.repeat(end - np.cumsum(seen), seen)] = np.repeat(
+            own, seen
+        )
+    return labels
+
+
+def _cluster(network: Network, K: int, seed: int, period: range) -> tuple[np.ndarray, np.ndarray]:
+    graph, nodes, _ = pool(network, period)
+    rng = generator(seed, "period", period.start)
+    return nodes, spectral_labels(graph, K, rng) if graph.size else nodes
+
+
+def aligned(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """Each snapshot's labels permuted to agree with the earlier ones."""
+    known, labels = np.flatnonzero(labels >= 0), labels.copy()
+    rows = graph.node_of()[known], graph.snapshot_of[known].astype(np.int32), labels[known]
+    labels[known] = align_labels(*rows, int(labels.max()) + 1)
+    return labels
+
+
+def without_memory(graph: Graph, labels: np.ndarray, limit: int, relabel: bool = True) -> State:
+    """Each sweep takes the neighbours' labels as true, as the pseudo-likelihood does."""
+    best = -np.inf
+    for sweeps in track(range(1, limit + 1), "Sweeping"):
+        labels = aligned(graph, labels) if relabel else labels
+        state = step(graph, begin(graph, certain(labels), np.inf), resting=sweeps * (sweeps > 2))
+        labels, state = labels_of(state.beliefs), replace(state, sweeps=sweeps)
+        if state.changed <= _SETTLED or (sweeps > 3 and state.score < best + _SETTLED * abs(best)):
+            return replace(state, converged=True)
+        best = max(best, state.score)
+    return state

@@ -1,0 +1,78 @@
+"""From a start's period to the whole history: each period begins with its neighbour's labels."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dynsbm_cli.blocks.em import State, settle
+from dynsbm_cli.blocks.model.beliefs import UNLABELLED, labels_of
+from dynsbm_cli.blocks.model.graph import Graph, first_places
+from dynsbm_cli.blocks.model.rates import own_pairs
+from dynsbm_cli.blocks.model.statistics import count
+from dynsbm_cli.blocks.search.pooling import degrees, pool
+from dynsbm_cli.blocks.search.starts import STATIC_SWEEPS, Start
+from dynsbm_cli.network.network import Network
+from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.runtime.tasks import map_tasks
+
+_STALE = 0.3  # sweeps over the whole history mend so large a share of wrong labels
+_LONGEST_STRIDE = 4  # periods
+
+
+def propagated(network: Network, graph: Graph, start: Start, dispersion: float) -> np.ndarray:
+    """A belief for each node-time."""
+    known = np.full(network.N, UNLABELLED, np.int32)
+    known[start.nodes] = start.state.beliefs
+    beliefs = np.repeat(known, np.diff(graph.node_start))
+    if 3 * len(start.period) < network.T:
+        walk = partial(_walk, network, graph, start, dispersion, known, beliefs)
+        list(map_tasks(walk, (1, -1), local=True))  # each fills its own side of the start
+    return beliefs
+
+
+def _walk(
+    network: Network,
+    graph: Graph,
+    start: Start,
+    dispersion: float,
+    known: np.ndarray,
+    beliefs: np.ndarray,
+    direction: int,
+) -> None:
+    """Where few labels change, a period's labels also serve for some after it."""
+    ahead = (
+        range(start.period.stop, network.T) if direction > 0 else range(start.period.start)[::-1]
+    )
+    last, state, width, stride = known.copy(), start.state, len(start.period), 1
+    while ahead:
+        served, ahead = sorted(ahead[: stride * width]), ahead[stride * width :]
+        first = served[max(len(served) - width, 0) // 2]
+        pooled = pool(network, range(first, min(first + width, served[-1] + 1)), dispersion)
+        carried = last[pooled.nodes]
+        if pooled.graph.ends:
+            state = _continued(pooled.graph, carried, state)
+            last[pooled.nodes] = np.where(state.beliefs < 0, carried, state.beliefs)
+            changed = (labels_of(state.beliefs) != labels_of(carried)).mean()
+            stride = int(
+                np.clip(_STALE * stride / (changed + 1e-9), 1, min(2 * stride, _LONGEST_STRIDE))
+            )
+        nodes = np.flatnonzero(degrees(network, range(served[0], served[-1] + 1)))
+        bounds = (first_places(graph, nodes, t) for t in (served[0], served[-1] + 1))
+        _fill(*bounds, last[nodes], beliefs)
+
+
+def _continued(graph: Graph, beliefs: np.ndarray, earlier: State) -> State:
+    """Where most nodes are new, the earlier period's rates serve until they have labels."""
+    state = replace(earlier, beliefs=beliefs, earlier=beliefs[:0], score=-np.inf)
+    if (beliefs >= 0).mean() < 0.5:
+        return settle(graph, state, STATIC_SWEEPS)
+    statistics = own_pairs(count(graph, beliefs, earlier.statistics.cells))
+    return settle(graph, replace(state, statistics=statistics), 2)
+
+
+@kernel
+def _fill(begin: np.ndarray, end: np.ndarray, values: np.ndarray, beliefs: np.ndarray) -> None:
+    for node in range(len(values)):
+        for place in range(begin[node], end[node]):
+            beliefs[place] = values[node]
