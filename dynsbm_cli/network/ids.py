@@ -137,4 +137,7 @@ def positions_in(ids: pa.Array, wanted: pa.Array) -> np.ndarray:
         both_integers = pa.types.is_integer(ids.type) and pa.types.is_integer(wanted.type)
         common = pa.int64() if both_integers else pa.string()
         ids, wanted = ids.cast(common), wanted.cast(common)
-    return np.array(pc.index_in(wanted, ids).fill_null(-1))
+    if len(ids) <= 8 * len(wanted):
+        return np.array(pc.index_in(wanted, ids).fill_null(-1))
+    among = np.flatnonzero(pc.is_in(ids, wanted))  # which hashes the shorter list
+    return np.append(among, -1).astype(np.int32)[pc.index_in(wanted, ids.take(among)).fill_null(-1)]
