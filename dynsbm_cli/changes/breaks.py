@@ -1,5 +1,6 @@
 """Sudden shifts in a batch of series: propose breaks freely, then drop the needless ones."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from dynsbm_cli.blocks.structural.working import linearise
 _GLARING = 4.0  # robust standard deviations of a step
 _PROMISING = 30.0  # a break is proposed at this many times the p-value that it must reach
 _MOST_PROPOSALS = 8  # rounds, each of one for every series
-_ROUNDS = 20  # of proportional fitting
+
 _PEERS = 32  # series that stay in every round, to inform the variances of the others
 
 
@@ -24,22 +25,24 @@ class Break(NamedTuple):
     period: int
     p_value: float
     before: float  # the mean rate since the last break
-    after: float  # and until the next
+    after: float  # that rate after the jump, net of drift and cycles
 
 
 def find_breaks(series: Series, calendar: Calendar, level: float) -> list[Break]:
     """Those whose p-value, given the others, is at most `level`."""
     series = series.during(calendar.usable)
-    design, seen = design_for(series, calendar, calendar.usable), series.exposure > 0
+    design, seen = _bent(design_for(series, calendar, calendar.usable)), series.exposure > 0
     possible = seen & (np.cumsum(seen, axis=1) > 1)
     breaks, ratios = _glaring(series, design) & possible, np.zeros(seen.shape)
     needed, promising = chdtri(1, [level, min(_PROMISING * level, 0.002)])
-    every = np.arange(len(series))
+    every, jumps = np.arange(len(series)), np.zeros(seen.shape)
 
     def weigh(chosen: np.ndarray) -> None:
         rows = np.flatnonzero(chosen | (every % (len(every) // _PEERS + 1) == 0))
         model = fit_structure(linearise(series[rows], design, breaks=breaks[rows]))
         ratios[chosen] = (_likelihood_ratios(model) * possible[rows])[chosen[rows]]
+        if breaks[chosen].any():
+            jumps[chosen] = VAGUE * model.typical()[0].steps()[0][chosen[rows]]
 
     weigh(every >= 0)
     for _ in range(_MOST_PROPOSALS):
@@ -56,8 +59,14 @@ def find_breaks(series: Series, calendar: Calendar, level: float) -> list[Break]
     return [
         found
         for s in np.flatnonzero(breaks.any(1)).tolist()
-        for found in _described(series, calendar, s, breaks[s], ratios[s])
+        for found in _described(series, s, breaks[s], ratios[s], jumps[s])
     ]
+
+
+def _bent(design: Design) -> Design:
+    """With a curve in the drift, or steady growth would pass for a break in its logarithm."""
+    curve = (design.columns[:, :1] - design.columns[design.seen, 0].mean()) ** 2
+    return replace(design, columns=np.hstack([design.columns, curve]))
 
 
 def _glaring(series: Series, design: Design) -> np.ndarray:
@@ -98,28 +107,11 @@ def _likelihood_ratios(model: Structure) -> np.ndarray:
 
 
 def _described(
-    series: Series, calendar: Calendar, s: int, breaks: np.ndarray, ratios: np.ndarray
+    series: Series, s: int, breaks: np.ndarray, ratios: np.ndarray, jumps: np.ndarray
 ) -> list[Break]:
     regime = np.cumsum(breaks)
-    rates = _mean_rates(series.counts[s], series.exposure[s], regime, calendar)
-    return [
-        Break(int(s), int(period), chdtrc(1, ratios[period]), *rates[number : number + 2])
-        for number, period in enumerate(np.flatnonzero(breaks))
-    ]
-
-
-def _mean_rates(
-    counts: np.ndarray, exposure: np.ndarray, regime: np.ndarray, calendar: Calendar
-) -> np.ndarray:
-    """Each regime's rate at an average point of the day and the week, so that two weekdays are
-    not set against whole weeks."""
-    whole = [cycle for cycle in calendar.cycles if cycle == round(cycle)]
-    phase = (calendar.windows % max(whole, default=1)).astype(int)
-    factor = np.ones(phase.max() + 1)
-    for _ in range(_ROUNDS):
-        expected = np.bincount(regime, exposure * factor[phase])
-        rates = np.bincount(regime, counts) / np.maximum(expected, 1e-300)
-        factor = np.bincount(phase, counts) / np.bincount(phase, exposure * rates[regime]).clip(
-            1e-300
-        )
-    return rates * np.average(factor[phase], weights=exposure)
+    rates = np.bincount(regime, series.counts[s]) / np.bincount(regime, series.exposure[s])
+    periods, before, after = np.flatnonzero(breaks), rates[:-1], rates[1:]
+    after = np.where(before * after > 0, before * np.exp(jumps[periods]), after)
+    columns = periods.tolist(), chdtrc(1, ratios[periods]), before, after
+    return [Break(s, *row) for row in zip(*columns, strict=True)]

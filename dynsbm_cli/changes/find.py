@@ -48,7 +48,7 @@ class Change(NamedTuple):
     block_to: int
     p_adjusted: float
     before: float = np.nan  # the mean rate since the series last changed
-    after: float = np.nan  # and until it next does
+    after: float = np.nan  # that rate after the jump
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,8 @@ from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
 
 _DRAWS_AT_ONCE = 50
+# Slower than a test's. Noise that is taken for a walk widens a forecast, but narrows a band.
+_FADING = 0.8
 
 
 class Shifts(NamedTuple):
@@ -73,10 +75,10 @@ def _fit_batch(
     if question.events:
         series, _ = without_holidays(series, calendar, plan.events[0].before)
     design = design_for(series, calendar, calendar.usable, plan.breaks, question.shift)
-    model = fit_structure(linearise(series, design))
+    model = fit_structure(linearise(series, design, fading=_FADING))
     paths = [_paths(model, plan, rng)[:kept, column, period]]
     for event in plan.events:
-        path = _paths(counterfactual_model(series, calendar, event), plan, rng)[
+        path = _paths(counterfactual_model(series, calendar, event, _FADING), plan, rng)[
             :kept, column, period
         ]
         # Each event's counterfactual takes over from that event on.

@@ -15,10 +15,15 @@ from dynsbm_cli.blocks.structural.working import linearise
 from dynsbm_cli.impact.plan import Event
 from dynsbm_cli.impact.predictive import Predictive
 
+# Matching the whole spread of the grid's variances left false alarms well below alpha.
+_GRID_DOUBT = 0.5
 
-def counterfactual_model(series: Series, calendar: Calendar, event: Event) -> Structure:
+
+def counterfactual_model(
+    series: Series, calendar: Calendar, event: Event, fading: float = FADING
+) -> Structure:
     design = design_for(series, calendar, event.before, event.breaks, "level")
-    return fit_structure(linearise(series, design))
+    return fit_structure(linearise(series, design, fading=fading))
 
 
 class _Future(NamedTuple):
@@ -71,7 +76,7 @@ def _mean_path(model: Structure, ahead: slice) -> tuple[np.ndarray, np.ndarray]:
     coefficients = model.mean(np.array([ending.coefficients for ending in model.endings]))
     rate = np.exp(working.centre + (level + coefficients @ design.columns[ahead].T).clip(-20, 20))
     noise = working.noise(working.series.exposure[:, ahead] * rate)
-    left = FADING ** (design.windows[ahead] - design.windows[ahead.start - 1])
+    left = working.fading ** (design.windows[ahead] - design.windows[ahead.start - 1])
     return rate * np.exp((slow * np.sqrt(noise) * left).clip(-5, 5)), noise
 
 
@@ -81,7 +86,7 @@ def _future(model: Structure, ahead: slice, weights: np.ndarray, noise: np.ndarr
     gaps = np.diff(design.windows[ahead.start - 1 : ahead.stop])
     remaining = np.cumsum(weights[..., ::-1], axis=2)[..., ::-1] ** 2
     carried, slow = np.zeros((2, *weights.shape[:2]))
-    for t, fading in reversed(list(enumerate(FADING**gaps))):
+    for t, fading in reversed(list(enumerate(working.fading**gaps))):
         carried += weights[..., t] * np.sqrt(noise[:, t, None])
         slow += (1 - fading**2) * carried**2
         carried *= fading
@@ -107,7 +112,7 @@ def _as_t(model: Structure, future: _Future, doubt: np.ndarray) -> tuple[np.ndar
     scales, own = model.scales[..., None], model.freedom[:, None]
     variances = variances * scales + (means - model.mean(means)) ** 2
     logs = np.log(variances + 1e-300)
-    doubt = doubt + model.mean((logs - model.mean(logs)) ** 2)
+    doubt = doubt + model.mean((logs - model.mean(logs)) ** 2) * _GRID_DOUBT
     freedom = 1 + 1 / (1 / (own - 1).clip(0.01) + doubt / 2)
     variance = np.exp(model.mean(logs) + _log_bias(own) - _log_bias(freedom))
     return variance, variance * model.mean(ratio(noises * scales, variances)), freedom

@@ -1,5 +1,7 @@
 """`changes` through the library, under its defaults."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +43,14 @@ def test_zero_has_no_ratio(first, words):
     findings = " ".join(changes(log, labels=teams()).info["findings"])
     assert "At 17: " in findings
     assert f"ties between Sales and Support {words}" in findings
+
+
+def test_a_jump_is_measured_net_of_the_trend():
+    findings = changes(log_of(Case(300, trend=0.1, degree=6, volume=0.5)), labels=teams(300)).info[
+        "findings"
+    ]
+    assert len(findings) == 2
+    assert re.match(r"At 20: the volume of ties fell (4[6-9]|5[0-4])%", findings[1])
 
 
 def test_a_wave_of_moves():

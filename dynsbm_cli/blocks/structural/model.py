@@ -121,6 +121,6 @@ def _common_scale(
         logs.var(-1, keepdims=True) * len(freedom) / max(len(freedom) - 1, 1)
         - zeta(2, freedom / 2).mean()
     )
-    weight = np.minimum(2 / np.maximum(excess, 1e-9) + 1, min(2 * peers, _MOST_PEERS)) + 1e-6
+    weight = np.minimum(2 / np.maximum(excess, 1e-9) + 1, min(4 * peers, _MOST_PEERS)) + 1e-6
     mean = logs.mean(-1, keepdims=True)
     return np.exp(mean - 1 / np.maximum(weight, 2) * (excess > 0)), weight

@@ -22,6 +22,7 @@ class Working:
     series: Series
     design: Design
     breaks: np.ndarray  # where the level is freed from its past
+    fading: float  # what is left of the slow noise one window later
     values: np.ndarray  # log rates, less `centre`
     centre: np.ndarray
     expected: np.ndarray  # the counts of a rough fit
@@ -58,7 +59,7 @@ class Working:
         gaps = np.diff(self.design.windows, prepend=self.design.windows[0])
         steps = walk * self.dispersion / self.typical * gaps + self.series.turnover
         return Variances(
-            self._seen_noise, steps + VAGUE * self.breaks, np.ravel(slow_share), FADING**gaps
+            self._seen_noise, steps + VAGUE * self.breaks, np.ravel(slow_share), self.fading**gaps
         )
 
     @cached_property
@@ -73,7 +74,9 @@ class Working:
         return columns
 
 
-def linearise(series: Series, design: Design, breaks: np.ndarray | None = None) -> Working:
+def linearise(
+    series: Series, design: Design, breaks: np.ndarray | None = None, fading: float = FADING
+) -> Working:
     fitted = series.during(design.seen)
     counts, exposure = fitted.counts, fitted.exposure
     seen = exposure > 0
@@ -96,7 +99,7 @@ def linearise(series: Series, design: Design, breaks: np.ndarray | None = None) 
         dispersion = np.maximum(squares / (n - 1).clip(1), 1 / (1 + typical))
         values = (path + np.log(correction).clip(-30, 30) + errors) * (exposure > 0)
         working = Working(
-            series, design, breaks, values, centre, expected, seen, typical, dispersion
+            series, design, breaks, fading, values, centre, expected, seen, typical, dispersion
         )
         if not remaining:
             break

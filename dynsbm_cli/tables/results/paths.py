@@ -16,6 +16,7 @@ from dynsbm_cli.tables.schema import BLOCKS, SIZES, TRANSITIONS
 
 _CELL = "time", "block_from", "block_to"
 _BATCH = 1 << 16  # cells, at least, but for the last snapshots
+_HUGE = 1 << 20  # cells, in batches of which only one at a time is held
 
 
 def path_tables(times: pa.Array, names: pa.Array, paths: RatePaths) -> dict[str, Rows]:
@@ -91,7 +92,7 @@ def counts_of_run(run: Run) -> tuple[PairCounts, pa.Array]:
 
 def _cells_by_time(counts: PairCounts) -> list[np.ndarray]:
     """All cells, in batches of whole snapshots."""
-    order = np.argsort(counts.snapshot.astype(np.uint16), kind="stable")
+    order = np.argsort(counts.snapshot.astype(np.uint16), kind="stable").astype(np.uint32)
     ends = np.cumsum(np.bincount(counts.snapshot, minlength=counts.T))[:-1]
     return np.split(order, ends[np.diff(ends // _BATCH, prepend=0) > 0])
 
@@ -109,7 +110,9 @@ def _blocks(times: pa.Array, names: pa.Array, paths: RatePaths) -> Iterator[pa.T
         ties = paths.counts.ties[cells][rows.position]
         return BLOCKS(**rows.columns(times, names), ties=ties, pairs=rows.possible, **rates)
 
-    yield from map_tasks(batch, _cells_by_time(paths.counts), local=True)
+    batches = _cells_by_time(paths.counts)
+    huge = max(map(len, batches)) > _HUGE
+    yield from map(batch, batches) if huge else map_tasks(batch, batches, local=True)
 
 
 def _sizes(times: pa.Array, names: pa.Array, paths: RatePaths) -> pa.Table:
