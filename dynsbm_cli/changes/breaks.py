@@ -16,7 +16,6 @@ from dynsbm_cli.blocks.structural.working import linearise
 _GLARING = 4.0  # robust standard deviations of a step
 _PROMISING = 30.0  # a break is proposed at this many times the p-value that it must reach
 _MOST_PROPOSALS = 8  # rounds, each of one for every series
-
 _PEERS = 32  # series that stay in every round, to inform the variances of the others
 
 
