@@ -116,7 +116,7 @@ def _changes(run: GroupedRun) -> Iterator[str]:
     yield from (describe_event(run, event) for event in sorted(main))
     if len(run.events) > len(main):
         kinds = [event.kind for event in run.events]
-        counts = {"birth": "formed", "split": "split off", "merge": "merged", "end": "ended"}
+        counts = {"birth": "formed", "split": "split off", "merge": "merged", "end": "died down"}
         parts = [f"{kinds.count(kind):,} {verb}" for kind, verb in counts.items() if kind in kinds]
         yield f"Of all groups, {listed(parts)} along the way."
 
