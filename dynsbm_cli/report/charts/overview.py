@@ -120,14 +120,14 @@ def _higher_level(drawn: DrawnGroups, parent: np.ndarray, level: int) -> Iterato
     places, rows = [], []
     for n, size in enumerate(sizes[shown]):
         groups = run.largest[place[run.largest] == n]
-        name, tints = exactly(run.name(groups[0]), 25), {drawn.tints[g] for g in groups}
-        name += f" + {len(groups) - 1:,} more" if len(groups) > 1 else ""
+        name, tints = exactly(run.name(groups[0]), 32), {drawn.tints[g] for g in groups}
+        name += f" +{len(groups) - 1:,}" if len(groups) > 1 else ""
         places.append(Place(name, size, tints.pop() if len(tints) == 1 else "grey"))
         names = [exactly(run.spoken(group)) for group in groups]
         rows.append([f"{size:,}", listed(names, _MOST_PARTS)])
     which = f"{len(shown)} largest groups" if len(shown) < len(sizes) else "groups"
     if len(places) > 1:
-        caption = f"The {which} of level {level}, each named for its largest part."
+        caption = f"The {which} of level {level}, each named for its largest part; +2 is two more."
         yield figure(group_map(places, ties.reshape(M, M)[:-1, :-1]), caption=caption)
     yield folded(f"What the {which} of level {level} are made of", grid(["members", "parts"], rows))
 
