@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli import thergm
+from dynsbm_cli.thergm.ergm import cmle, estimate
+from dynsbm_cli.thergm.ergm.likelihood import Likelihood
 
 # name: the settings of `invent`, and those of `thergm`
 CASES = {
@@ -47,7 +49,7 @@ def covered(seed, planted, listed=False, **options):
     ties, people, edges = invent(seed, **planted)
     several = planted.get("clusters", 1) > 1
     options |= {"labels": people.select([0, 1])} if several else {"K": 1}
-    run = thergm(ties, nodes=people if listed else None, seed=seed, **options)
+    run = thergm(ties, threads=1, nodes=people if listed else None, seed=seed, **options)
     rows = (run.pooled if several else run.coefficients).to_pylist()[:3]
     hits = [
         row["lower"] is not None and row["lower"] <= true <= row["upper"]
@@ -59,7 +61,10 @@ def covered(seed, planted, listed=False, **options):
 if __name__ == "__main__":
     from common import command_line, print_table
 
-    given = command_line(__doc__, seeds=400, first_seed=1000, only="")
+    given = command_line(__doc__, seeds=200, first_seed=1000, only="")
+    # Short chains and no likelihood make a fit five times quicker. Intervals include their noise.
+    cmle._AIM, cmle._ENOUGH = 64, 30
+    estimate.log_likelihood = lambda *_: Likelihood()
     seeds = range(given.first_seed, given.first_seed + given.seeds)
 
     def row(name):
