@@ -39,7 +39,7 @@ def _presence(fit: ThergmFit) -> str | None:
     unlisted, labelled = fit.observed.unlisted, fit.model.population.labelled
     count = (unlisted if labelled is None else unlisted & labelled).sum()
     seen = np.mean([unlisted[step.nodes].sum() for step in fit.steps.values()])
-    if count - seen < 0.005 * len(unlisted):
+    if count - seen < max(1, 0.005 * len(unlisted)):
         return None
     return (
         f"Nodes count only in snapshots where they have a tie, {seen:,.0f} of {count:,} on "

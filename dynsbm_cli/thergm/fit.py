@@ -108,7 +108,7 @@ def _population(
 ) -> Population:
     """With only the attributes that the formulas read, since a run stores them."""
     everything = Population(
-        network.directed,
+        network.directed and network.first_target is None,
         network.first_target,
         network.attributes,
         network.changes,

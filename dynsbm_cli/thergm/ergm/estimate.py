@@ -19,6 +19,7 @@ from dynsbm_cli.thergm.ergm.transitions import Transition
 
 LEAST_MEMBERS = 4
 TOO_SMALL = f"too small: fewer than {LEAST_MEMBERS} members remain from any step to the next"
+ONLY_TIES = "no data: each tie is all that shows a node to be there; list the nodes in --nodes"
 
 _NEGLIGIBLE = 0.1  # a bias, in standard errors
 
@@ -106,6 +107,8 @@ def _estimate(
         steady = fit_cmple(process, designs, share)
         if share == 1 or steady.estimates.ok[process.free].all():
             break
+    if not any(one.tied.any() for one in designs):
+        steady = Maximum(Estimates.failed(safe, ONLY_TIES), steady.levels)
     if process.free.any() and not steady.estimates.ok.any():
         steady = replace(steady, estimates=replace(steady.estimates, values=safe))
         return steady, steady, Likelihood()

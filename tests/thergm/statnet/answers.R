@@ -113,6 +113,12 @@ fit <- function(wave, ..., fixed = NULL, dyads = "dyads", start = 1) {
     seed = 1, MCMLE.effectiveSize = 500, MCMC.prop = ~ discord + sparse,
     loglik = control.logLik.ergm(MCMC.samplesize = 8000)
   )
+  if (is.bipartite(waves[[1]])) { # where the sampler never settles on a length of its own
+    precise <- control.ergm(
+      seed = 1, MCMLE.effectiveSize = NULL, MCMC.samplesize = 3000, MCMC.interval = 500,
+      MCMLE.termination = "Hummel"
+    )
+  }
   c(list(formulas = formulas, dyads = dyads, start = start), lapply(c(cmple = "MPLE", cmle = "MLE"), function(how) {
     found <- suppressMessages(ergm(
       model(formulas, waves, fixed), estimate = how, offset.coef = unname(fixed), control = precise
