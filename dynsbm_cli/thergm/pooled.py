@@ -6,7 +6,7 @@ import numpy as np
 lazy from scipy.special import chdtrc
 
 from dynsbm_cli.thergm.ergm.estimate import ClusterFit
-from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, joined, normal_scores
+from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, Spread, joined, normal_scores
 from dynsbm_cli.thergm.ergm.swings import Derivatives, maximum, newton
 
 
@@ -27,27 +27,25 @@ def pool(fits: list[ClusterFit]) -> Pooled:
 
 
 def _pool(fits: list[ClusterFit], column: int) -> tuple[Estimates, int, float, float, float]:
-    rows = [
-        (
-            *(part[column] for part in (*fit.estimates.spread, fit.estimates.values)),
-            fit.swing_variances[column],
-        )
-        for fit in fits
-        if fit.estimates.ok[column]
-    ]
+    rows = [fit for fit in fits if fit.estimates.status[column] == OK]
     if not rows:
-        return Estimates.failed(np.zeros(1), fits[0].estimates.status[column]), 0, *[np.nan] * 3  # type: ignore[return-value]
-    centres, errors, freedom, values, swings = np.array(rows).T
+        failed = Estimates.failed(np.zeros(1), fits[0].estimates.status[column])
+        return failed, 0, np.nan, np.nan, np.nan
+    centres, errors, freedom, values = np.array(
+        [[part[column] for part in (*fit.estimates.spread, fit.estimates.values)] for fit in rows]
+    ).T
     weights, none = errors**-2, np.zeros((len(rows), 1))
     own = Derivatives((weights * centres)[:, None], weights[:, None, None])
     last = newton(own, none, np.ones(1, bool))
     shares = last.profiled.informations.ravel() * last.covariance[0]
     found = maximum(last.step, (OK,), none, last, last, np.zeros(1)).estimates
-    # A busy step is busy in every cluster, so what clear swings add does not average out.
-    shared = (shares @ np.sqrt(swings)) ** 2 - shares**2 @ swings
-    spread = found.spread._replace(errors=np.sqrt(found.spread.errors**2 + shared))
-    if shared > found.std_errors[0] ** 2:
-        spread = spread._replace(freedom=np.minimum(spread.freedom, np.median(freedom)))
+    shared, steps = _shared_variance(rows, shares, column)
+    variance = found.spread.errors**2 + shared
+    own_freedom = freedom[0] if len(rows) == 1 else found.spread.freedom
+    noise = (variance - shared) ** 2 / own_freedom + shared**2 / max(steps - 1, 1)
+    spread = Spread(
+        last.step, np.sqrt(variance), variance**2 / np.maximum(noise, 1e-20 * variance**2)
+    )
     pooled = Estimates(np.array([shares @ values]), spread.errors, np.zeros(1), (OK,), spread)
     if len(rows) == 1:
         return pooled, 1, np.nan, np.nan, np.nan
@@ -55,3 +53,15 @@ def _pool(fits: list[ClusterFit], column: int) -> tuple[Estimates, int, float, f
     ratios = normal_scores((centres - np.average(centres, weights=weights)) / errors, freedom)
     q = float(ratios @ ratios)
     return pooled, len(rows), float(last.variances[0] ** 0.5), q, float(chdtrc(len(rows) - 1, q))
+
+
+def _shared_variance(fits: list[ClusterFit], shares: np.ndarray, column: int) -> tuple[float, int]:
+    """A busy step may be busy in every cluster, and that does not average out. Gives what the
+    covariances between clusters add to the variance of their mean, and the number of steps."""
+    _, step = np.unique(np.concatenate([fit.periods for fit in fits]), return_inverse=True)
+    own = np.concatenate(
+        [w * fit.influences[:, column] for w, fit in zip(shares, fits, strict=True)]
+    )
+    totals = np.bincount(step, own)
+    steps = len(totals)
+    return max(totals @ totals - own @ own, 0) * steps / max(steps - 1, 1), steps

@@ -171,3 +171,9 @@ def test_more_than_a_hundred_groups_list_only_their_pairs_with_ties():
     assert run.cluster_pairs.num_rows == 110 + 4
     drawn = simulate(fitted=run, snapshots=10).edges
     assert 1 <= (drawn["source"].to_numpy() // 6 != drawn["target"].to_numpy() // 6).sum() < 60
+
+
+def test_swings_that_all_groups_share_do_not_average_out():
+    edges, nodes, _ = invent(0, nodes=30, clusters=8, edges=-2.5, swing=0.5, steps=8)
+    run = thergm(edges, labels=nodes.select([0, 1]), nodes=nodes, form="edges")
+    assert 0.5 < row_of(run.pooled, "edges")["std_error"] / (0.5 / 8**0.5) < 1.6

@@ -37,7 +37,7 @@ class ClusterFit:
     periods: np.ndarray  # of the steps that it has
     levels: np.ndarray  # steps × columns: what each adds to the estimates
     swings: np.ndarray  # for each column, the standard deviation of levels that clearly differ
-    swing_variances: np.ndarray  # and what they add to the variance of its estimate
+    influences: np.ndarray  # steps × columns: how far each step pulls the estimates
     likelihood: Likelihood
     tapered: bool
 
@@ -58,7 +58,7 @@ def fit_cluster(
         fits[0].periods,
         np.hstack([fit.levels for fit in fits]),
         np.hstack([fit.swings for fit in fits]),
-        np.hstack([fit.swing_variances for fit in fits]),
+        np.hstack([fit.influences for fit in fits]),
         sum((fit.likelihood for fit in fits), NOTHING_TO_EXPLAIN),
         any(fit.tapered for fit in fits),
     )
@@ -75,10 +75,11 @@ def _fit_process(
         likelihood = NOTHING_TO_EXPLAIN
     else:
         fit, widest, likelihood = _estimate(states, safe, estimator, rng)
-    count, (swings, added) = len(asked.columns), np.zeros((2, len(safe)))
+    count, swings, influences = len(asked.columns), np.zeros(len(safe)), np.zeros_like(levels)
+    if widest.swings:
+        influences[:, widest.fitted] = widest.swings.profiled.scores @ widest.swings.covariance
     if widest.swings and (widest.swings.clear or widest.levels.any()):
         swings[widest.fitted] = np.sqrt(widest.swings.variances)
-        added[widest.fitted] = widest.swings.swing_variances
     estimates = replace(fit.estimates, spread=widest.estimates.spread).marked(~process.free, FIXED)
     periods = np.array([step.period for step in transitions], int)
     return ClusterFit(
@@ -86,7 +87,7 @@ def _fit_process(
         periods,
         fit.levels[:, :count],
         swings[:count],
-        added[:count],
+        influences[:, :count],
         likelihood,
         fit.tapered,
     )

@@ -188,6 +188,9 @@ def _categorical(call: Call, population: Population) -> list[Statistic]:
     if call.name != "nodemix":
         return [(f"{call}.{names[k]}", (having(kind, k),)) for k in chosen]
 
+    if "levels" in settings and population.first_target is not None:
+        raise InputError(f"With two modes, choose the cells of {str(call)!r} with levels2.")
+
     def mixing(a: int, b: int) -> tuple[Factor, ...]:
         if a != b and population.sort == UNDIRECTED:
             return (replace(coded, by_level=1.0 * (places == a) - (places == b)),)

@@ -131,13 +131,16 @@ fit <- function(wave, ..., fixed = NULL, dyads = "dyads", start = 1) {
 
 EVERYWHERE <- c(
   "edges", "nodematch('g')", "nodematch('h', diff=TRUE)", "nodematch('g', levels=c('a', 'c'))",
-  "nodemix('g')", "nodemix('h', levels2=TRUE)", "nodemix('g', levels=-1, levels2=c(1, 3))",
+  "nodemix('g')", "nodemix('h', levels2=TRUE)",
   "nodefactor('g')", "nodefactor('g', levels=c(1, 3))", "nodecov('z')", "absdiff('x')",
   "absdiff('z', pow=2)", "edgecov('w')", "isolates", "dsp(0:2)", "gwdsp(0.7, fixed=TRUE)",
   "nodefactor('g'):nodefactor('g', levels=1:2)", "nodecov('x') * edgecov('w')",
   "nodematch('g'):after(4)", names(AS_EDGECOV)[-(5:6)]
 )
-ONE_MODE <- c("esp(0:3)", "gwesp(0.7, fixed=TRUE)", "transitiveties", "cyclicalties", "twopath")
+ONE_MODE <- c(
+  "esp(0:3)", "gwesp(0.7, fixed=TRUE)", "transitiveties", "cyclicalties", "twopath",
+  "nodemix('g', levels=-1, levels2=c(1, 3))"
+)
 NO_ARROWS <- c("degree(0:3)", "kstar(2:3)", "concurrent")
 UNDIRECTED <- c("triangle", "gwdegree(0.7, fixed=TRUE)")
 DIFFS <- c(
