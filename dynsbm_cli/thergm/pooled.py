@@ -41,10 +41,11 @@ def _pool(fits: list[ClusterFit], column: int) -> tuple[Estimates, int, float, f
     found = maximum(last.step, (OK,), none, last, last, np.zeros(1)).estimates
     shared, steps = _shared_variance(rows, shares, column)
     variance = found.spread.errors**2 + shared
-    own_freedom = freedom[0] if len(rows) == 1 else found.spread.freedom
-    noise = (variance - shared) ** 2 / own_freedom + shared**2 / max(steps - 1, 1)
+    # As much again of each cluster's own variance rests on the same few steps.
+    share = np.clip(shared / max(1 - shares @ shares, 1e-9) / variance, 1e-9, 1)
+    own_freedom = freedom if len(rows) == 1 else found.spread.freedom
     spread = Spread(
-        last.step, np.sqrt(variance), variance**2 / np.maximum(noise, 1e-20 * variance**2)
+        last.step, np.sqrt(variance), np.minimum(own_freedom, max(steps - 1, 1) / share**2)
     )
     pooled = Estimates(np.array([shares @ values]), spread.errors, np.zeros(1), (OK,), spread)
     if len(rows) == 1:

@@ -36,12 +36,13 @@ def fit_cmple(process: Process, designs: list[Design], share: float = 1) -> Maxi
     if not ok.any():
         return Maximum(estimates, levels)
     derivatives = _derivatives(designs, values + levels, ok)
+    last = newton(derivatives, levels[:, ok], np.zeros(ok.sum(), bool))
     swings = newton(derivatives, levels[:, ok], process.intercepts[ok])
     if share < 1:
         chance = expit(design.rows @ fit.values + design.offset)
         influence = design.rows[:, fit.ok] @ inverse(derivatives.informations.sum(0))
         noise[ok] = np.sqrt((1 / share - 1) * design.untied @ (influence * chance[:, None]) ** 2)
-    found = Maximum(Estimates.of(values, errors, tuple(status), noise), levels, swings)
+    found = Maximum(Estimates.of(values, errors, tuple(status), noise), levels, last, swings)
     return found.with_errors(found.estimates.std_errors)
 
 
@@ -87,8 +88,8 @@ def with_dependence(
 
 def _jackknife(fit: Maximum) -> Maximum:
     """From the change in the estimate when each step is left out, by one Newton step."""
-    assert fit.swings
-    scores, informations = fit.swings.profiled
+    assert fit.last
+    scores, informations = fit.last.profiled
     moves, steps = np.matvec(inverse(informations.sum(0) - informations), scores), len(scores)
     values, errors = fit.estimates.values, np.zeros(len(fit.estimates.values))
     errors[fit.estimates.ok] = np.sqrt((steps - 1) * moves.var(0))

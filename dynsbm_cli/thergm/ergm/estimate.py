@@ -76,8 +76,8 @@ def _fit_process(
     else:
         fit, widest, likelihood = _estimate(states, safe, estimator, rng)
     count, swings, influences = len(asked.columns), np.zeros(len(safe)), np.zeros_like(levels)
-    if widest.swings:
-        influences[:, widest.fitted] = widest.swings.profiled.scores @ widest.swings.covariance
+    if widest.last:
+        influences[:, widest.fitted] = widest.last.profiled.scores @ widest.last.covariance
     if widest.swings and (widest.swings.clear or widest.levels.any()):
         swings[widest.fitted] = np.sqrt(widest.swings.variances)
     estimates = replace(fit.estimates, spread=widest.estimates.spread).marked(~process.free, FIXED)

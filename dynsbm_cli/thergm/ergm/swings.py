@@ -40,10 +40,9 @@ class Newton:
     def clear(self) -> bool:
         return self.evidence > _CLEAR
 
-    @property
-    def swing_variances(self) -> np.ndarray:
-        """The part of each estimate's variance that comes from the levels."""
-        return ((self.covariance @ self.profiled.informations) ** 2).sum(0) @ self.variances
+    def swing_variances(self, variances: np.ndarray) -> np.ndarray:
+        """What levels with these `variances` add to the variance of each estimate."""
+        return ((self.covariance @ self.profiled.informations) ** 2).sum(0) @ variances
 
     def distance(self, derivatives: Derivatives, moves: np.ndarray) -> float:
         """The root mean square over the steps, in the standard errors that each would give alone,
@@ -117,7 +116,8 @@ class Maximum:
 
     estimates: Estimates
     levels: np.ndarray  # steps × columns; all 0 unless they were fitted
-    swings: Newton | None = None  # over the columns that have estimates; None if none has
+    last: Newton | None = None  # its last step, in the columns that have estimates, if any has
+    swings: Newton | None = None  # the same with levels, if it had none
     sweeps: int = 0  # of the last round, if it took simulation
     tapered: bool = False
 
@@ -128,15 +128,15 @@ class Maximum:
 
     @property
     def fitted(self) -> np.ndarray:
-        """The columns of `swings`."""
+        """The columns of `last` and `swings`."""
         return self.estimates.ok | (np.array(self.estimates.status) == FRAGILE)
 
     def with_errors(self, errors: np.ndarray) -> Maximum:
         """Intervals from errors that hold for given levels. The freedom is Satterthwaite's."""
         values, ok = self.estimates.values, self.estimates.ok
         added, freedom = np.zeros(len(values)), np.full(len(values), np.inf)
-        if self.swings and (own := self.swings.variances > 0).any():
-            added[ok] = self.swings.swing_variances
+        if self.last and self.swings and (own := self.swings.variances > 0).any():
+            added[ok] = self.last.swing_variances(self.swings.variances)
             _, expected, information = (part[own] for part in _restricted(self.swings))
             share = np.maximum(added[ok] / (errors[ok] ** 2 + added[ok] + 1e-300), 1e-4)
             freedom[ok] = (expected**2 / information).min() / share**2
@@ -155,6 +155,6 @@ def maximum(
     """`last` is the last step of the fit, and `swings` the same with levels if it had none."""
     ok, (errors, noise, within) = np.array(status) == OK, np.zeros((3, len(values)))
     errors[ok], noise[ok] = np.sqrt(np.abs([np.diag(last.covariance), mc_variances]))
-    within[ok] = np.sqrt(np.abs(np.diag(last.covariance) - last.swing_variances))
-    found = Maximum(Estimates.of(values, errors, status, noise), levels, swings)
+    within[ok] = np.sqrt(np.abs(np.diag(last.covariance) - last.swing_variances(last.variances)))
+    found = Maximum(Estimates.of(values, errors, status, noise), levels, last, swings)
     return found.with_errors(np.hypot(within, noise))
