@@ -20,6 +20,7 @@ SWEEP_LIMIT = 30
 
 _SETTLED = 0.003  # of the labels still change
 _LEVEL = 0.002  # of the objective is still gained by a sweep
+_PATIENCE = 4  # sweeps without such a gain
 _FADED = 0.03  # of the confidence is left where the ties support no groups at all
 
 
@@ -63,18 +64,12 @@ def at_least_seen(hazard: float, statistics: Statistics) -> float:
     return max(hazard, statistics.flows.value.sum() / 2 / max(statistics.counts.members.sum(), 1))
 
 
-def step(
-    graph: Graph,
-    state: State,
-    family: np.ndarray | None = None,
-    resting: int = 0,
-    posteriors: bool = False,
-) -> State:
+def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: int = 0) -> State:
     """One M step and one E step. A label changes only to another of its `family`."""
     rates, cost = estimate(state.statistics)
     family = np.zeros(state.K, np.int32) if family is None else family.astype(np.int32)
     model = Model(rates, float(state.hazard), graph.elapsed, family, resting)
-    swept = sweep(graph, Heard(state.beliefs, state.earlier, state.survival), model, posteriors)
+    swept = sweep(graph, Heard(state.beliefs, state.earlier, state.survival), model)
     ends = np.empty(len(swept.pairs), np.float32)
     ends[rates.partners.entry] = swept.pairs
     between, heard = state.statistics.between._replace(value=ends), state.statistics.end_shares
@@ -107,21 +102,27 @@ def _hazard(hazard: float, sums: np.ndarray) -> float:
 
 
 def settle(
-    graph: Graph, state: State, limit: int = SWEEP_LIMIT, family: np.ndarray | None = None
+    graph: Graph,
+    state: State,
+    limit: int = SWEEP_LIMIT,
+    family: np.ndarray | None = None,
+    settled: float = _SETTLED,
 ) -> State:
-    """Step until the labels or the objective hold still.
+    """Step until at most the share `settled` of the labels change, or the objective levels off.
 
     Two nodes that follow each other would swap labels for ever, so once the changes stop falling,
     some nodes sit each sweep out.
     """
-    swinging, volume = False, state.statistics.counts.volume.sum()
+    swinging, volume, best, stalls = False, state.statistics.counts.volume.sum(), -np.inf, 0
     for number in range(1, limit + 1):
         changed, score, hazard = state.changed, state.score, state.hazard
         state = step(graph, state, family, swinging * number)
         if state.statistics.counts.volume.sum() < _FADED * volume:
             return replace(state, score=-np.inf, converged=True)
-        still = state.changed <= _SETTLED or abs(state.score - score) < _LEVEL * abs(state.score)
-        if still and _alike(hazard, state.hazard, graph.size):
+        tolerance = _LEVEL * abs(state.score)
+        best, stalls = (state.score, 0) if state.score > best + tolerance else (best, stalls + 1)
+        still = state.changed <= settled or abs(state.score - score) < tolerance
+        if (still and _alike(hazard, state.hazard, graph.size)) or stalls == _PATIENCE:
             return replace(state, converged=True)
         swinging |= number > 1 and state.changed > 0.7 * changed
     return state

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dynsbm_cli.blocks import paper
-from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, begin, settle, step
+from dynsbm_cli.blocks.em import State, begin, settle, step
 from dynsbm_cli.blocks.levels import Levels, levels_of, reduced, single
 from dynsbm_cli.blocks.model.beliefs import certain, guessed, labels_of
 from dynsbm_cli.blocks.model.dependence import dispersion
@@ -13,10 +13,9 @@ from dynsbm_cli.blocks.model.evidence import Dependence, graph_of, prepared
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.numbering import labels_in
 from dynsbm_cli.blocks.result import BlockFit, FitOptions, concluded
-from dynsbm_cli.blocks.search.best import Search, search, search_for
+from dynsbm_cli.blocks.search.best import Search, Wishes, search, search_for
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
-from dynsbm_cli.blocks.sweep.arrays import WHOLE
 from dynsbm_cli.evaluate.agreement import nmi
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
@@ -53,7 +52,7 @@ def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = N
 def continue_labels(network: Network, grouping: Grouping, since: int) -> Grouping:
     """Keep the labels before the snapshot `since`, and fit the rest to the same groups."""
     network, last = prepared(network), grouping.in_snapshot(since - 1)
-    graph = search_for(network, dispersion(network), last, WIDENING, None, 0, SWEEP_LIMIT).graph
+    graph = search_for(network, dispersion(network), last, WIDENING, Wishes()).graph
     before = labels_in(network, grouping)
     used = np.flatnonzero(np.bincount(before[before >= 0]))
     labels = np.append(used, -1)[labels_of(settle(graph, begin(graph, certain(before))).beliefs)]
@@ -65,15 +64,16 @@ def continue_labels(network: Network, grouping: Grouping, since: int) -> Groupin
     return Grouping.of_rows(*rows, network.N, network.T, grouping.names, fitted=True)
 
 
-def _fewest(network: Network, options: FitOptions) -> int | None:
+def _wishes(network: Network, options: FitOptions) -> Wishes:
     """Within the fit, a label of a bipartite network may serve a group on each side."""
     sides = 1 if network.first_target is None else 2
-    return options.K and max(-(-options.K // sides), 2)
+    fewest = options.K and max(-(-options.K // sides), 2)
+    return Wishes(fewest, options.seed, options.limit, options.posteriors)
 
 
 def _from_nothing(network: Network, options: FitOptions) -> tuple[Search, State]:
     """Where ties last inside groups and fleeting ones go anywhere, the latter hide the groups."""
-    settings = dispersion(network), _fewest(network, options), options.seed, options.limit
+    settings = dispersion(network), _wishes(network, options)
     found = search(network, *settings)
     if found[0].dependence.repeat_weight < _PERSISTENT:
         some = lasting(network)
@@ -86,8 +86,8 @@ def _from_start(
     network: Network, options: FitOptions, start: Grouping, before: np.ndarray
 ) -> tuple[Search, State]:
     middle = start.in_snapshot(around_middle(network, 1).start)
-    settings = _fewest(network, options) and max(options.K or 0, 2), options.seed, options.limit
-    frame = search_for(network, dispersion(network), middle, WIDENING, *settings)
+    wishes = _wishes(network, options)._replace(fewest=options.K and max(options.K, 2))
+    frame = search_for(network, dispersion(network), middle, WIDENING, wishes)
     labels = before if start.fitted else paper.aligned(frame.graph, before)
     state = frame.refined(begin(frame.graph, certain(labels)))
     return frame, frame.with_births(state, min(WIDENING, network.T))
@@ -96,12 +96,11 @@ def _from_start(
 def _completed(frame: Search, state: State) -> State:
     """Unless K is given, with one group if none pays, and one number for each group's life."""
     graph = frame.graph
-    if frame.fewest:
+    if frame.wishes.fewest:
         return _labelled(graph, state)
     if state.score <= 0:
         alone = _relabelled(graph, state, certain(np.zeros(graph.size, np.int32)))
-        sure = np.full(graph.size, WHOLE, np.uint16)
-        return replace(alone, probability=sure, score=0.0, converged=True)
+        return replace(alone, score=0.0, converged=True)
     return _labelled(graph, _relabelled(graph, state, relinked(graph, state.beliefs)))
 
 
@@ -116,8 +115,14 @@ def _labelled(graph: Graph, state: State) -> State:
 def _relabelled(graph: Graph, state: State, beliefs: np.ndarray) -> State:
     if beliefs is state.beliefs:
         return state
-    fresh = begin(graph, beliefs)
-    return replace(state, beliefs=fresh.beliefs, statistics=fresh.statistics, earlier=fresh.beliefs)
+    fresh = begin(graph, beliefs, state.hazard)
+    return replace(
+        fresh,
+        earlier=fresh.beliefs,
+        score=state.score,
+        sweeps=state.sweeps,
+        converged=state.converged,
+    )
 
 
 def _shown(levels: Levels, asked: int | None, before: np.ndarray | None) -> int:
@@ -136,7 +141,8 @@ def _without_memory(network: Network, options: FitOptions, start: Grouping | Non
         start = fit_blocks(network, FitOptions(options.K, options.seed), start).grouping
     K = options.K or (start or fit_blocks(network, FitOptions(None, options.seed)).grouping).K
     network = prepared(network)
-    graph, before = graph_of(network, Dependence()), start and labels_in(network, start)
+    graph = graph_of(network, Dependence(), options.posteriors)
+    before = start and labels_in(network, start)
     labels = (
         paper.spectral_periods(network, graph, K, 1, options.seed) if before is None else before
     )

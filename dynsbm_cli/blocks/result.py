@@ -63,9 +63,9 @@ def concluded(
     state, labels = levels.state, levels.labels
     if shown != levels.usual:
         state = replace(begin(graph, certain(labels[shown]), state.hazard), sweeps=state.sweeps)
-    if shown != levels.usual or options.posteriors:
-        held = step(graph, state, np.arange(state.K), posteriors=options.posteriors)
-        state = replace(held, converged=levels.state.converged)
+    if not len(state.probability):
+        held = step(graph, state, family=np.arange(state.K))
+        state = replace(held, score=held.score * (held.K > 1), converged=levels.state.converged)
     labels[shown] = labels_of(state.beliefs)
 
     groupings, posteriors = [], []

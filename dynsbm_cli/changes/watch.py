@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.changes.find import LIFECYCLE, MIX, RATE, VOLUME, Change
+from dynsbm_cli.changes.find import LIFECYCLE, MIX, RATE, SWITCH_RATE, VOLUME, Change
 from dynsbm_cli.network.timeline import Timeline
 
 _YEAR, _NIGHTS = 31_556_952, 365  # seconds; and the windows of a year where times are no dates
@@ -97,7 +97,7 @@ def _covers(old: Told, new: Told, apart: int) -> bool:
     if apart > _SAME_DATE:
         return False
     if old.kind in LIFECYCLE:
-        return bool({*old[2:4]} & {*new[2:4]} - {None})
+        return new.kind == SWITCH_RATE or bool({*old[2:4]} & {*new[2:4]} - {None})
     if old.log_ratio * new.log_ratio < 0:
         return False
     if {old.kind, new.kind} == {VOLUME, RATE}:

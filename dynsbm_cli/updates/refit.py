@@ -12,9 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from dynsbm_cli.blocks.fit import BlockFit, FitOptions, fit_blocks
+from dynsbm_cli.evaluate.agreement import nmi
 from dynsbm_cli.evaluate.matching import overlap_of
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network, Spans
+from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.updates.history import History
 from dynsbm_cli.updates.numbers import inherited_numbers, named, numbers_at
 
@@ -75,14 +77,17 @@ def refit(
         seen = [spans.node[spans.last >= first], *(e for rows in history.fresh for e in rows[:2])]
         nodes = np.flatnonzero(np.bincount(np.concatenate(seen))).astype(np.int32)
         period, start = history.period(first, nodes), _cut_out(earlier.grouping, nodes, first)
-        fit = fit_blocks(period, replace(options, K=options.K and start.K), start)
+        fit = fit_blocks(period, replace(options, K=options.K and start.K, level=None), start)
         joining = _Joining(earlier, spans, period, nodes, first, options.K)
         if joining.agrees(fit, cut := (first + changed) // 2):
             return joining.joined(fit, cut)
         first -= frame.T - first
     period = whole()
     joining = _Joining(earlier, spans, period, np.arange(frame.N, dtype=np.int32), 0, options.K)
-    return joining.joined(fit_blocks(period, options), 0)
+    try:
+        return joining.joined(fit_blocks(period, options), 0)
+    except InputError:  # the level asked for is gone, which must not stop the nightly job
+        return joining.joined(fit_blocks(period, replace(options, level=None)), 0)
 
 
 def _cut_out(grouping: Grouping, nodes: np.ndarray, first: int) -> Grouping:
@@ -125,26 +130,54 @@ class _Joining:
         return shared[(new != old) & (3 * shared > smaller)].sum() <= _TOLERATED * len(now)
 
     def joined(self, fit: BlockFit, cut: int) -> Refit:
-        """A period has the run's levels, in step with the one shown; the whole has its own."""
-        earlier, shift = self.earlier, fit.level - self.earlier.level
-        levels, unused = [], []
-        for n in range(shift, shift + len(earlier.levels)) if cut else range(len(fit.levels)):
-            level, stored = fit.levels[np.clip(n, 0, len(fit.levels) - 1)], n - shift
-            fixed = self.K if n == fit.level - 1 else None
-            numbers, labels, before = self._numbered(level, stored, fixed)
-            if cut:
-                level = self._continued(earlier.levels[stored], np.append(numbers, -1)[labels], cut)
-            else:
-                level = replace(level, label=np.append(numbers, -1)[level.label])
-            levels.append(named(level, fixed))
-            unused.append(max(self._unused(stored), int(level.label.max()) + 1))
-            if n == fit.level - 1:
-                shown, revised = numbers, self._revised(numbers[labels] != before, cut)
-        probability = np.asarray(fit.probability)[self.snapshot >= cut]
+        """A period keeps to the run's levels; the whole history has its own."""
+        shown = self.earlier.level - 1
+        numbers, labels, before = self._numbered(fit.grouping, shown, self.K)
+        if cut:
+            by_level = self._in_stored_levels(fit, np.append(numbers, -1)[labels])
+            stored = range(len(by_level))
+            levels = [self._continued(self.earlier.levels[n], by_level[n], cut) for n in stored]
+        else:
+            stored = range(shown - fit.level + 1, shown - fit.level + 1 + len(fit.levels))
+            levels = []
+            for n, level in zip(stored, fit.levels, strict=True):
+                own = numbers if n == shown else self._numbered(level, n, None)[0]
+                levels.append(replace(level, label=np.append(own, -1)[level.label]))
+        pairs = list(zip(stored, levels, strict=True))
         now = Labelling(
-            tuple(levels), earlier.level if cut else fit.level, tuple(unused), probability
+            tuple(named(level, self.K if n == shown else None) for n, level in pairs),
+            stored.index(shown) + 1,
+            tuple(max(self._unused(n), int(level.label.max()) + 1) for n, level in pairs),
+            np.asarray(fit.probability)[self.snapshot >= cut],
         )
-        return Refit(fit, self.period, shown, cut, now, revised)
+        return Refit(
+            fit, self.period, numbers, cut, now, self._revised(numbers[labels] != before, cut)
+        )
+
+    def _in_stored_levels(self, fit: BlockFit, shown: np.ndarray) -> list[np.ndarray]:
+        """The node-times' numbers at each of the run's levels, given those at the one shown.
+
+        A finer level is the fit's most like it. At a coarser, a group goes where most of it was.
+        """
+        by_level = []
+        for n, stored in enumerate(self.earlier.levels):
+            before = numbers_at(stored, self.node, self.snapshot)
+            known = before >= 0
+            if n < self.earlier.level - 1:
+                finer = fit.levels[: fit.level]
+                likeness = [nmi(before[known], it.at(*self.own)[known]) for it in finer]
+                numbers, labels, _ = self._numbered(finer[np.argmax(likeness)], n, None)
+                by_level.append(numbers[labels])
+            elif n == self.earlier.level - 1:
+                by_level.append(shown)
+            else:
+                groups, child = np.unique(by_level[-1], return_inverse=True)
+                group, parent, shared = overlap_of(child[known], before[known])
+                parents, rising = np.full(len(groups), -1), np.argsort(shared, kind="stable")
+                parents[group[rising]] = parent[rising]
+                parents[parents < 0] = self._unused(n) + np.arange(np.count_nonzero(parents < 0))
+                by_level.append(parents[child])
+        return by_level
 
     def _numbered(self, level: Grouping, stored: int, K: int | None) -> tuple[np.ndarray, ...]:
         """Its groups' numbers, and the node-times' labels and earlier numbers."""

@@ -100,7 +100,7 @@ def node_times(network: Network, degrees: bool = False) -> NodeTimes:
     return NodeTimes(np.append(0, np.cumsum(seen)), *rest)
 
 
-def graph_of(network: Network, dependence: Dependence) -> Graph:
+def graph_of(network: Network, dependence: Dependence, posteriors: bool = False) -> Graph:
     """`network` is `prepared`."""
     index, keep = node_times(network, dependence.dispersion > 0), Scratch().keep
     weighted = network.weight_cap is not None or dependence != Dependence()
@@ -124,7 +124,9 @@ def graph_of(network: Network, dependence: Dependence) -> Graph:
     )
     ends = 2 * int(network.tie_counts.sum())
     elapsed, ways = network.timeline.elapsed, 1 + network.directed
-    return Graph(shards, index.node_start, index.snapshot_of, elapsed, ways, ends, network.local)
+    return Graph(
+        shards, index.node_start, index.snapshot_of, elapsed, ways, ends, network.local, posteriors
+    )
 
 
 @kernel

@@ -24,6 +24,7 @@ class Graph:
     ways: int  # 2 where ties have a direction, or else 1
     ends: int  # two for each tie
     local: bool  # too slight and short-lived to send to a cluster
+    posteriors: bool = False  # sweeps keep every likely label's probability
 
     @property
     def size(self) -> int:

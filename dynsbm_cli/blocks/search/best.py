@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from dynsbm_cli.blocks.search.births import with_births
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.propagate import propagated
-from dynsbm_cli.blocks.search.refine import refine
+from dynsbm_cli.blocks.search.refine import dated, refine
 from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.progress import track
@@ -26,23 +27,30 @@ _BIRTH_ROUNDS = 3
 _WORTHWHILE = 3e-4  # of the objective, gained by a round
 
 
+class Wishes(NamedTuple):
+    fewest: int | None = None  # groups; None leaves each a number for life
+    seed: int = 0
+    limit: int = SWEEP_LIMIT  # sweeps in a row
+    posteriors: bool = False
+
+
 @dataclass
 class Search:
     network: Network  # prepared
     dependence: Dependence
     graph: Graph
-    fewest: int | None  # groups; None leaves each a number for life
-    seed: int
-    limit: int = SWEEP_LIMIT
+    wishes: Wishes
     scores: dict[int, float] = field(default_factory=lambda: {1: 0.0})  # the best for each K
 
     def refined(self, state: State) -> State:
-        state = self._noted(refine(self.graph, state, self.fewest or 2, self.limit))
+        state = self._noted(refine(self.graph, state, self.wishes.fewest or 2, self.wishes.limit))
         if (
-            not self.fewest
+            not self.wishes.fewest
             and (beliefs := relinked(self.graph, state.beliefs)) is not state.beliefs
         ):
-            trial = refine(self.graph, begin(self.graph, beliefs, state.hazard), 2, self.limit)
+            trial = refine(
+                self.graph, begin(self.graph, beliefs, state.hazard), 2, self.wishes.limit
+            )
             state = best_of(state, self._noted(trial))
         return state
 
@@ -57,12 +65,12 @@ class Search:
             before = state.score
             for width in dict.fromkeys(widths):
                 periods = list(self._periods(width, budget))
-                seed = self.seed + round
+                seed = self.wishes.seed + round
                 beliefs = with_births(
                     self.network, self.graph, state, periods, self.dependence, seed
                 )
                 if beliefs is not None:
-                    trial = self.refined(begin(self.graph, beliefs, state.hazard))
+                    trial = self.refined(dated(self.graph, beliefs, state.hazard))
                     state = best_of(state, trial)
             if not state.score - before > _WORTHWHILE * abs(state.score):
                 return state
@@ -85,15 +93,13 @@ def best_of(*states: State) -> State:
     return max(states, key=lambda state: state.score)
 
 
-def search(
-    network: Network, dispersion: float, fewest: int | None, seed: int, limit: int
-) -> tuple[Search, State]:
+def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search, State]:
     small = 2 * network.tie_counts.sum() + network.active_counts.sum() <= _SMALL
-    found = starts(network, fewest or 2, dispersion, seed, small)
+    found = starts(network, wishes.fewest or 2, dispersion, wishes.seed, small)
     wide = [start for start in found if len(start.period) <= WIDENING**2][-1:] or found[:1]
     labels = np.full(network.N, -1)
     labels[wide[0].nodes] = labels_of(wide[0].state.beliefs)
-    frame = search_for(network, dispersion, labels, len(wide[0].period), fewest, seed, limit)
+    frame = search_for(network, dispersion, labels, len(wide[0].period), wishes)
 
     ranked = sorted(found, key=lambda start: -start.gain)
     fits: list[tuple[State, int]] = []
@@ -110,13 +116,7 @@ def _score(fit: tuple[State, int]) -> float:
 
 
 def search_for(
-    network: Network,
-    dispersion: float,
-    labels: np.ndarray,
-    width: int,
-    fewest: int | None,
-    seed: int,
-    limit: int,
+    network: Network, dispersion: float, labels: np.ndarray, width: int, wishes: Wishes
 ) -> Search:
     """With repeats weighed by what each node's label around the middle of the history explains."""
     period = around_middle(network, max(width, WIDENING))
@@ -125,4 +125,4 @@ def search_for(
         counted.graph, labels[counted.nodes], len(period), network.first_target is not None
     )
     dependence = Dependence(dispersion, repeats)
-    return Search(network, dependence, graph_of(network, dependence), fewest, seed, limit)
+    return Search(network, dependence, graph_of(network, dependence, wishes.posteriors), wishes)

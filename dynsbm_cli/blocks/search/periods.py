@@ -1,5 +1,6 @@
 """Splits and merges in time: two groups that are one before some snapshot, or from it on."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from dynsbm_cli.blocks.model.beliefs import CERTAIN, ODDS_BITS, labels_of
 from dynsbm_cli.blocks.model.events import event_cost, move_cost
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.model.rates import own_pairs
+from dynsbm_cli.blocks.model.rates import above_chance
 from dynsbm_cli.blocks.model.statistics import Statistics
 from dynsbm_cli.blocks.search.merges import closest
 from dynsbm_cli.network.shards import FLAG_BITS, Shard
@@ -18,7 +19,9 @@ def merged_for_periods(
     graph: Graph, beliefs: np.ndarray, statistics: Statistics, hazard: float
 ) -> np.ndarray | None:
     """The beliefs with each group joined to its closest for the best period; None if none gains."""
-    cells, pairs = statistics.cells, closest(own_pairs(statistics))
+    if graph.T == 1:
+        return None
+    cells, pairs = statistics.cells, closest(replace(statistics, between=above_chance(statistics)))
     if not len(pairs.first):
         return None
     partner = np.full(cells.K + 1, -2, np.int32)

@@ -17,6 +17,7 @@ from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
 
 _STALE = 0.3  # sweeps over the whole history mend so large a share of wrong labels
+_ROUGH = 0.05  # of the labels may still change when a period is left
 _LONGEST_STRIDE = 4  # periods
 
 
@@ -66,9 +67,9 @@ def _continued(graph: Graph, beliefs: np.ndarray, earlier: State) -> State:
     """Where most nodes are new, the earlier period's rates serve until they have labels."""
     state = replace(earlier, beliefs=beliefs, earlier=beliefs[:0], score=-np.inf)
     if (beliefs >= 0).mean() < 0.5:
-        return settle(graph, state, STATIC_SWEEPS)
+        return settle(graph, state, STATIC_SWEEPS, settled=_ROUGH)
     statistics = own_pairs(count(graph, beliefs, earlier.statistics.cells))
-    return settle(graph, replace(state, statistics=statistics), 2)
+    return settle(graph, replace(state, statistics=statistics), STATIC_SWEEPS, settled=_ROUGH)
 
 
 @kernel

@@ -12,26 +12,37 @@ from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.search.merges import merge_names, merged
 from dynsbm_cli.blocks.search.periods import merged_for_periods
 
-_ROUGH_SWEEPS = 2  # while the number of groups is still falling fast
+_ROUGH_SWEEPS, _TRIAL_SWEEPS = 2, 6  # while the number of groups falls fast, and slowly
 _MANY = 64  # groups
 
 
 def refine(graph: Graph, state: State, fewest: int = 2, limit: int = SWEEP_LIMIT) -> State:
-    state = settle(graph, state, min(limit, _ROUGH_SWEEPS))
+    state, settled = settle(graph, state, min(limit, _ROUGH_SWEEPS)), False
     while True:
         trial, simpler = _simplified(graph, state, fewest)
-        pairs = [len(each.statistics.between.value) for each in (state, trial)]
-        if not simpler and state.converged and abs(pairs[0] - pairs[1]) <= pairs[1] // 20:
-            return state
-        rough = simpler and 8 < trial.K < 0.8 * state.K
-        trial = settle(graph, trial, min(limit, _ROUGH_SWEEPS) if rough else limit)
-        if simpler and trial.score <= state.score and state.score > 0:
-            return state if state.converged else settle(graph, state, limit)
-        if not simpler and (trial.sweeps == state.sweeps + 1 or trial.score < 1.01 * state.score):
-            return trial
-        if trial.score <= 0 and not simpler:
-            return trial
-        state = trial
+        if simpler:
+            sweeps = _ROUGH_SWEEPS if 8 < trial.K < 0.8 * state.K else _TRIAL_SWEEPS
+            trial = settle(graph, trial, min(limit, sweeps))
+            if trial.score <= state.score and state.score > 0:
+                break
+            state = trial
+            continue
+        pairs, chosen = (len(each.statistics.between.value) for each in (state, trial))
+        if settled or (state.converged and abs(pairs - chosen) <= chosen // 20):
+            break
+        sweeps, state, settled = state.sweeps, settle(graph, trial, limit), True
+        if state.sweeps - sweeps <= _ROUGH_SWEEPS:  # too little has changed to open another merge
+            break
+    return state if state.converged or (settled and not simpler) else settle(graph, state, limit)
+
+
+def dated(graph: Graph, beliefs: np.ndarray, hazard: float) -> State:
+    """A start in which each new group is apart from its closest only for as long as that pays."""
+    beliefs, statistics = recount(graph, beliefs)
+    joined = merged_for_periods(graph, beliefs, statistics, hazard)
+    if joined is not None:
+        beliefs, statistics = recount(graph, joined)
+    return State(beliefs, own_pairs(statistics), at_least_seen(hazard, statistics))
 
 
 def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
@@ -45,7 +56,7 @@ def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
     names, statistics = merged(statistics, partial(merge_names, hazard=state.hazard, fewest=fewest))
     if simpler := statistics.K < K:
         beliefs = renamed(beliefs, names)
-    if graph.T > 1 and statistics.K > 0.8 * K:
+    if statistics.K > 0.8 * K:
         joined = merged_for_periods(graph, beliefs, statistics, state.hazard)
         if joined is not None:
             (beliefs, statistics), simpler = recount(graph, joined), True

@@ -43,7 +43,7 @@ class Swept(NamedTuple):
     posteriors: list[Posteriors]
 
 
-def sweep(graph: Graph, heard: Heard, model: Model, posteriors: bool = False) -> Swept:
+def sweep(graph: Graph, heard: Heard, model: Model) -> Swept:
     cells, _, partners = model.rates
     whole = Swept(
         np.empty(graph.size, np.int32),
@@ -55,7 +55,7 @@ def sweep(graph: Graph, heard: Heard, model: Model, posteriors: bool = False) ->
         [],
     )
     revealed, done = np.zeros((cells.size, graph.ways)), 0
-    for found, survival, kept in graph.map(partial(_sweep_shard, heard, model, posteriors)):
+    for found, survival, kept in graph.map(partial(_sweep_shard, heard, model, graph.posteriors)):
         own = slice(done, done := done + len(found.beliefs))
         whole.beliefs[own], whole.probability[own] = found.beliefs, found.probability
         totals = *whole.counts, *whole.survival, whole.pairs, whole.sums, revealed
