@@ -8,10 +8,10 @@ import numpy as np
 from dynsbm_cli.blocks.model.beliefs import renamed
 from dynsbm_cli.blocks.model.cells import cells_of, lives
 from dynsbm_cli.blocks.model.events import events_saving
-from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.model.graph import HAZARDS, Graph
 from dynsbm_cli.blocks.model.rates import estimate, own_pairs
 from dynsbm_cli.blocks.model.statistics import Statistics, count
-from dynsbm_cli.blocks.sweep.arrays import AHEAD, CHANCES, CHANGED, LOG_LIKELIHOOD, MOVES, Model
+from dynsbm_cli.blocks.sweep.arrays import AHEAD, CHANCES, CHANGED, LOG_LIKELIHOOD, MOVES, SHOWN, WHOLE, Model
 from dynsbm_cli.blocks.sweep.shards import Heard, Posteriors, sweep
 from dynsbm_cli.blocks.sweep.survival import SurvivalCounts
 
@@ -20,6 +20,9 @@ SWEEP_LIMIT = 30
 
 _SETTLED = 0.003  # of the labels still change
 _LEVEL = 0.002  # of the objective is still gained by a sweep
+_CLEAR = 0.98  # mean probability
+_STRONG = 0.1  # of a group's ties
+_MOST_STRETCH = 2
 _PATIENCE = 4  # sweeps without such a gain
 _FADED = 0.03  # of the confidence is left where the ties support no groups at all
 
@@ -55,13 +58,28 @@ def recount(graph: Graph, beliefs: np.ndarray) -> tuple[np.ndarray, Statistics]:
 
 def begin(graph: Graph, beliefs: np.ndarray, hazard: float = FIRST_HAZARD) -> State:
     beliefs, statistics = recount(graph, beliefs)
-    return State(beliefs, own_pairs(statistics), at_least_seen(hazard, statistics))
+    return State(beliefs, own_pairs(statistics), at_least_seen(graph, hazard, statistics))
 
 
-def at_least_seen(hazard: float, statistics: Statistics) -> float:
+def proposed(graph: Graph, beliefs: np.ndarray, statistics: Statistics, hazard: float) -> State:
+    """A start from rough labels. Their errors make many pairs look close, which would only slow
+    the sweep that mends them."""
+    between, volume = statistics.between, statistics.by_side(statistics.counts.volume)
+    strong = between.value > _STRONG * np.minimum(volume[between.rows()], volume[between.column])
+    chosen = own_pairs(replace(statistics, between=between.only(strong)))
+    return State(beliefs, chosen, at_least_seen(graph, hazard, statistics))
+
+
+def at_least_seen(graph: Graph, hazard: float, statistics: Statistics) -> float:
     """A proposal's moves would be undone at once under a hazard learnt without them."""
     assert statistics.flows
-    return max(hazard, statistics.flows.value.sum() / 2 / max(statistics.counts.members.sum(), 1))
+    moves = statistics.flows.value.sum() / 2
+    return max(hazard, float(np.interp(moves, graph.draws, HAZARDS))) if moves else hazard
+
+
+def is_clear(state: State) -> bool:
+    """Whether the last sweep left so few labels in doubt that their counts can be trusted."""
+    return bool(len(state.probability) and state.probability.mean() > _CLEAR * WHOLE)
 
 
 def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: int = 0) -> State:
@@ -82,7 +100,7 @@ def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: 
     return State(
         beliefs=swept.beliefs,
         statistics=replace(state.statistics, counts=swept.counts, between=between, heard=heard),
-        hazard=_hazard(state.hazard, swept.sums),
+        hazard=_hazard(graph, state.hazard, swept.sums),
         survival=state.survival and swept.survival,
         earlier=state.beliefs,
         probability=swept.probability,
@@ -93,12 +111,16 @@ def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: 
     )
 
 
-def _hazard(hazard: float, sums: np.ndarray) -> float:
-    """Scale the chance of a draw by the moves found over the moves expected."""
-    if np.isinf(hazard):
+def _hazard(graph: Graph, hazard: float, sums: np.ndarray) -> float:
+    """Scale the draws by the moves found over the moves expected.
+
+    Moves that no label shows only echo the old hazard, so the step is stretched by their share.
+    """
+    if np.isinf(hazard) or graph.T == 1:
         return hazard
-    drawn = -np.expm1(-hazard) * (sums[MOVES] + 0.1) / (sums[CHANCES] + 0.1)
-    return float(-np.log1p(-np.clip(drawn, 1e-7, 0.95)))
+    stretch = np.clip((sums[MOVES] + 1) / (sums[SHOWN] + 1), 1, _MOST_STRETCH)
+    scale = ((sums[MOVES] + 0.1) / (sums[CHANCES] + 0.1)) ** stretch
+    return float(np.interp(np.interp(hazard, HAZARDS, graph.draws) * scale, graph.draws, HAZARDS))
 
 
 def settle(

@@ -25,6 +25,7 @@ from dynsbm_cli.runtime.errors import InputError
 __all__ = ["BlockFit", "FitOptions", "continue_labels", "fit_blocks", "initial_labels"]
 
 _PERSISTENT = 0.5  # below this weight of repeats, ties last far longer than groups explain
+_MOST = 0.75
 
 
 def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = None) -> BlockFit:
@@ -77,7 +78,9 @@ def _from_nothing(network: Network, options: FitOptions) -> tuple[Search, State]
     found = search(network, *settings)
     if found[0].dependence.repeat_weight < _PERSISTENT:
         some = lasting(network)
-        if 0 < some.tie_counts.sum() < 0.75 * network.tie_counts.sum():
+        reached = sum(some.map_shards(lambda s: np.count_nonzero(np.diff(s.tie_start)), local=True))
+        fewer = some.tie_counts.sum() < _MOST * network.tie_counts.sum()
+        if fewer and reached > _MOST * network.active_counts.sum():
             return max(found, search(some, *settings), key=lambda fit: fit[1].score)
     return found
 

@@ -1,9 +1,4 @@
-"""Coarser levels: groups gathered into modules by the map equation (Rosvall and Bergstrom 2008).
-
-The objective finds every group that the ties support, down to circles of friends. Which of them
-people would call one group is a question of use, and a random walk answers it well: a module is
-where the walk stays for long.
-"""
+"""The levels of a fit: its finest groups, the modules that they form, and wider circles."""
 
 from functools import partial
 from typing import NamedTuple
@@ -13,14 +8,13 @@ import numpy as np
 from dynsbm_cli.blocks.em import State, begin, recount, settle
 from dynsbm_cli.blocks.model.beliefs import certain, labels_of, renamed
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.model.rates import BACKGROUND, OPENNESS, above_chance, estimate, own_pairs
-from dynsbm_cli.blocks.model.sparse import Entries, Sparse, summed, values_at
+from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.model.statistics import Statistics
-from dynsbm_cli.blocks.search.merges import Pairs, joined, merge_names, merged
+from dynsbm_cli.blocks.modules import circles, modules
+from dynsbm_cli.blocks.search.merges import merge_names, merged
 
-_NEARLY_ALL = 0.85
+_FAITHFUL = 0.7  # of the objective: modules that keep less hide roles, and are not shown first
 _NEGLIGIBLE = 0.001  # of the objective: a finer level that gains less is dropped
-_COARSER = 0.75  # a level above the modules has at most this share of the groups below it
 
 
 class Levels(NamedTuple):
@@ -37,37 +31,40 @@ def reduced(graph: Graph, state: State, K: int, limit: int) -> State:
     """With at most K groups. Parts of one module are merged first, and then the most alike."""
     if state.K <= K:
         return state
-    beliefs, statistics = recount(graph, state.beliefs)
-    names = np.arange(statistics.K)
-    if _assortative(statistics):
-        names, statistics = modules(statistics, fewest=K)
-    more, statistics = merged(
-        statistics, partial(merge_names, hazard=state.hazard, fewest=K, force=True)
-    )
-    return _settled(graph, state, renamed(beliefs, more[names]), statistics, limit)
+    beliefs, fine = recount(graph, state.beliefs)
+
+    def after(names: np.ndarray, statistics: Statistics) -> State:
+        forced = partial(merge_names, hazard=state.hazard, fewest=K, force=True)
+        more, statistics = merged(statistics, forced)
+        return _settled(graph, state, renamed(beliefs, more[names]), statistics, limit)
+
+    names, coarse = modules(fine, state.hazard, fewest=K)
+    modular = after(names, coarse)
+    if coarse.K == fine.K or modular.score >= _FAITHFUL * state.score:
+        return modular
+    alike = after(np.arange(fine.K), fine)
+    return modular if modular.score >= _FAITHFUL * alike.score else alike
 
 
 def levels_of(graph: Graph, state: State, limit: int) -> Levels:
     """The level of the modules is fitted in its own right, and the others are nested about it."""
-    if state.K <= 2 or (not len(state.statistics.between.value) and _apart(state.statistics)):
+    if state.K <= 2:
         return single(state)
     beliefs, statistics = recount(graph, state.beliefs)
-    finer = []
-    if _assortative(statistics):
-        names, coarse = modules(statistics)
-        if coarse.K < statistics.K:
-            fine, state = state, _settled(graph, state, renamed(beliefs, names), coarse, limit)
-            if state.score < fine.score - _NEGLIGIBLE * abs(fine.score):
-                parents = labels_of(state.beliefs)
-                finer = [_within(graph, labels_of(beliefs), names, parents, state.hazard)]
+    finer, (names, coarse) = [], modules(statistics, state.hazard)
+    if coarse.K < statistics.K:
+        modular = _settled(graph, state, renamed(beliefs, names), coarse, limit)
+        if modular.score >= _FAITHFUL * state.score:
+            if modular.score < state.score - _NEGLIGIBLE * abs(state.score):
+                parents = labels_of(modular.beliefs)
+                finer = [_within(graph, labels_of(beliefs), names, parents, modular.hazard)]
+            state = modular
             beliefs, statistics = recount(graph, state.beliefs)
     labels = [*finer, labels_of(beliefs)]
-    while True:
-        names, coarse = modules(statistics, of_modules=True)
-        if coarse.K > _COARSER * statistics.K:
-            return Levels(labels, len(finer), state)
-        labels.append(names.astype(np.int32)[labels[-1]])
-        statistics = coarse
+    while statistics.K > 2 and (wider := circles(statistics)) is not None:
+        labels.append(wider[labels[-1]])
+        statistics = statistics.renamed(wider)
+    return Levels(labels, len(finer), state)
 
 
 def _settled(
@@ -77,22 +74,6 @@ def _settled(
         beliefs, own_pairs(statistics), state.hazard, earlier=beliefs, sweeps=state.sweeps
     )
     return settle(graph, start, limit)
-
-
-def _apart(statistics: Statistics) -> bool:
-    """Whether no group ties to the others as much as chance would."""
-    table = estimate(statistics)[0].table
-    return bool(table[..., BACKGROUND].max() * table[..., OPENNESS].max() < 1)
-
-
-def _assortative(statistics: Statistics) -> bool:
-    """Whether nearly all ends are in groups that favour their own kind, as a module's parts do."""
-    volume, inside, _, _ = statistics.counts
-    ends, own, chance = (
-        statistics.cells.by_group(x).sum(1)
-        for x in (volume, inside, volume * statistics.end_shares)
-    )
-    return bool(ends[own > chance].sum() > _NEARLY_ALL * ends.sum())
 
 
 def _within(
@@ -108,59 +89,3 @@ def _within(
     family = np.zeros(state.K, np.int32)
     family[labels_of(state.beliefs)] = parents
     return labels_of(settle(graph, state, 2, family).beliefs)
-
-
-def modules(
-    statistics: Statistics, of_modules: bool = False, fewest: int = 2
-) -> tuple[np.ndarray, Statistics]:
-    """Each group's module, and the modules' statistics.
-
-    Only groups that tie to each other more than chance would are joined. For modules `of_modules`,
-    more than the background would, and the walk skips the ties inside the given groups.
-    """
-    names = np.arange(statistics.K)
-    skipped = statistics.cells.by_group(statistics.counts.inside).sum(1) * of_modules
-    while True:
-        close = own_pairs(statistics).between if of_modules else above_chance(statistics)
-        more = _module_names(
-            statistics, _by_group(close, statistics.ways).entries(), skipped, fewest
-        )
-        if more.max() + 1 == statistics.K:
-            return names, statistics
-        names, statistics, skipped = (
-            more[names],
-            statistics.renamed(more),
-            np.bincount(more, skipped),
-        )
-
-
-def _by_group(between: Sparse, ways: int) -> Sparse:
-    """Each pair of groups once, with its ends in both."""
-    row, column, ends = between.entries()
-    low, high = np.minimum(row, column) // ways, np.maximum(row, column) // ways
-    return summed((len(between.start) - 1) // ways, Entries(low, high, ends))
-
-
-def _module_names(
-    statistics: Statistics, close: Entries, skipped: np.ndarray, fewest: int
-) -> np.ndarray:
-    """One round of the merges that shorten the walk's description most."""
-    K, (a, b, _) = statistics.K, close
-    if not len(a):
-        return np.arange(K)
-    volume, inside = (statistics.cells.by_group(ends).sum(1) for ends in statistics.counts[:2])
-    visits, exits = volume - skipped, np.maximum(volume - inside, 0)
-    mutual = values_at(_by_group(statistics.between, statistics.ways), a, b)
-    gains = _plogp(exits.sum()) - _plogp(exits.sum() - mutual)
-    gains += _module_length(visits[a], exits[a]) + _module_length(visits[b], exits[b])
-    gains -= _module_length(visits[a] + visits[b], exits[a] + exits[b] - mutual)
-    worth = gains > 0
-    return joined(volume, Pairs(a[worth], b[worth]), gains[worth], max(fewest, K - 1 - K // 8))
-
-
-def _module_length(visits: np.ndarray, exits: np.ndarray) -> np.ndarray:
-    return _plogp(visits + exits) - 2 * _plogp(exits)
-
-
-def _plogp(x: np.ndarray) -> np.ndarray:
-    return x * np.log(np.maximum(x, 1e-300))

@@ -8,7 +8,7 @@ import numpy as np
 
 from dynsbm_cli.blocks.em import State, begin, step
 from dynsbm_cli.blocks.model.beliefs import NO_LABEL, certain, labels_of
-from dynsbm_cli.blocks.model.graph import Graph, first_places
+from dynsbm_cli.blocks.model.graph import Graph, fill_period
 from dynsbm_cli.blocks.relabel import align_labels
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.spectral import spectral_labels
@@ -27,11 +27,7 @@ def spectral_periods(network: Network, graph: Graph, K: int, width: int, seed: i
     labels = np.full(graph.size, NO_LABEL, np.int32)
     found = map_tasks(partial(_cluster, network, K, seed), periods, "Clustering", local=True)
     for period, (nodes, own) in zip(periods, found, strict=True):
-        first, end = (first_places(graph, nodes, t) for t in (period.start, period.stop))
-        seen = end - first
-        labels[np.arange(seen.sum()) + np.repeat(end - np.cumsum(seen), seen)] = np.repeat(
-            own, seen
-        )
+        fill_period(graph, nodes, period, own, labels)
     return labels
 
 

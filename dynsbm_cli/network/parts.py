@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,28 @@ def lasting(network: Network) -> Network:
 
 def _lasting_shard(shard: Shard) -> Shard:
     return _some_ties(shard, shard.ties & (KEPT | LASTS) > 0)
+
+
+def until(network: Network, T: int) -> Network:
+    """The network of the first T snapshots."""
+    timeline = network.timeline
+    return replace(
+        network,
+        timeline=replace(timeline, windows=timeline.windows[:T], status=timeline.status[:T]),
+        shards=_kept(network.map_shards(partial(_early_shard, T), local=True)),
+        tie_counts=network.tie_counts[:T],
+        active_counts=network.active_counts[:T],
+    )
+
+
+def _early_shard(T: int, shard: Shard) -> Shard:
+    early = shard.snapshot_of < T
+    part = _some_ties(shard, np.repeat(early, np.diff(shard.tie_start)))
+    return part._replace(
+        node_start=np.append(0, np.cumsum(early))[shard.node_start],
+        snapshot_of=shard.snapshot_of[early],
+        tie_start=part.tie_start[np.append(early, True)],
+    )
 
 
 def _some_ties(shard: Shard, chosen: np.ndarray) -> Shard:

@@ -28,7 +28,7 @@ def held_out_auc(
     if roster := network.roster:
         node, first, end = (column[roster.first < last] for column in roster)
         roster = Stays(node, first, np.minimum(end, last))
-    earlier = replace(parts.period(network, range(last)), roster=roster)
+    earlier = replace(parts.until(network, last), roster=roster)
     fit = fit_thergm(earlier, options, given, population.dyads)
     known = fit.observed.snapshot(last - 1, silent=True)
     coming, period = whole.observed.snapshot(last, silent=True), whole.steps[last].period

@@ -62,7 +62,7 @@ def _score_ranks(sample: np.ndarray, shard: Shard) -> Shard:
     """A weight becomes the exponential variable of the same rank, whatever its unit and tails."""
     values, counts = np.unique(sample, return_counts=True)
     above = 1 - (np.cumsum(counts) - counts / 2) / len(sample)
-    scores = np.minimum(-np.log(above), 4).astype(np.float32)
+    scores = (1 + np.minimum(-np.log(above), 4)).astype(np.float32)
     return shard._replace(weights=scores[np.searchsorted(values[:-1], shard.weights)])
 
 

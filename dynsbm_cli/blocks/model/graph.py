@@ -6,13 +6,16 @@ its evidence weight. So a label's place follows the ties, and never nodes × sna
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from dynsbm_cli.network.shards import Shard, ShardHandle
 from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
+
+HAZARDS = np.geomspace(1e-7, 3, 100)  # fresh draws of a label per window
+_LONGEST_GAP = 1 << 16  # windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,12 @@ class Graph:
     def T(self) -> int:
         return len(self.elapsed)
 
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """For each of HAZARDS, how often the nodes would draw a label afresh."""
+        parts = self.map(partial(_count_draws, self.elapsed), local=True)
+        return sum(parts, 1e-9 * HAZARDS)
+
     def node_of(self) -> np.ndarray:
         """The node of each node-time."""
         seen = np.diff(self.node_start)
@@ -47,6 +56,14 @@ class Graph:
         return map_tasks(partial(_on_shard, task, first), self.shards, local=local or self.local)
 
 
+def _count_draws(elapsed: np.ndarray, shard: Shard, _: int) -> np.ndarray:
+    gaps = np.diff(elapsed[shard.snapshot_of], prepend=0)
+    gaps[shard.node_start[shard.node_start < len(gaps)]] = 0
+    pairs = np.bincount(gaps.clip(max=_LONGEST_GAP))
+    gaps = np.flatnonzero(pairs)
+    return -np.expm1(-np.outer(HAZARDS, gaps)) @ pairs[gaps]
+
+
 def _on_shard[Result](
     task: Callable[[Shard, int], Result], first: dict[int, int], handle: ShardHandle
 ) -> Result:
@@ -58,6 +75,15 @@ def first_places(graph: Graph, nodes: np.ndarray, snapshot: int) -> np.ndarray:
     return first_from(
         graph.node_start[nodes], graph.node_start[nodes + 1], graph.snapshot_of, snapshot
     )
+
+
+def fill_period(
+    graph: Graph, nodes: np.ndarray, period: range, values: np.ndarray, beliefs: np.ndarray
+) -> None:
+    """Give each node's node-times in the period its value."""
+    begin, end = (first_places(graph, nodes, t) for t in (period.start, period.stop))
+    seen = end - begin
+    beliefs[np.arange(seen.sum()) + np.repeat(end - np.cumsum(seen), seen)] = values.repeat(seen)
 
 
 @kernel

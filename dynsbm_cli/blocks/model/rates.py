@@ -52,10 +52,11 @@ def group_cost(statistics: Statistics) -> np.ndarray:
     return sizes + np.log1p(cells.by_group(counts.volume)).sum(1) / 2
 
 
-def own_pairs(statistics: Statistics) -> Statistics:
+def own_pairs(statistics: Statistics, equally_open: bool = False) -> Statistics:
     """With only the pairs that pay for an affinity of their own left in `between`."""
     counts = statistics.counts
-    of, rest = _open_ends(statistics, statistics.exposure, _openness(statistics))
+    openness = np.ones(1) if equally_open else _openness(statistics)
+    of, rest = _open_ends(statistics, statistics.exposure, openness)
     ends = statistics.by_side(counts.volume - counts.inside)
     room = statistics.by_side(counts.volume * rest)
     ample = statistics.between.only(statistics.between.value > _FEWEST_ENDS)
@@ -126,7 +127,7 @@ def estimate(statistics: Statistics) -> tuple[Rates, float]:
     share = statistics.end_shares
     of, rest = _open_ends(statistics, heard._replace(share=share), openness)
     _favour_partners(of, pairs, ratio, rest)
-    total = own * share + background * rest + 1e-300
+    total = own * share + background * rest + 1e-30
     own, background = np.clip(own / total, 1e-6, 1e9), np.clip(background / total, 1e-6, 1e3)
     sizes = np.repeat(statistics.node_shares[:, None], ways, 1)
     logs = np.log(own / background / openness), np.log(background), np.log(openness)

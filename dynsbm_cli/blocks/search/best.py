@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from dynsbm_cli.blocks.search.births import with_births
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.propagate import propagated
-from dynsbm_cli.blocks.search.refine import dated, refine
-from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
+from dynsbm_cli.blocks.search.refine import dated, refine, start_from
+from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, gain, mean_degree, starts
+from dynsbm_cli.blocks.search.stitch import passes_through, stitched
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.progress import track
 
@@ -24,7 +26,8 @@ from dynsbm_cli.runtime.progress import track
 _SMALL = 150_000  # tie ends and node-times, up to which every start is followed through
 _SAMPLED_TIES = 600_000  # in which births are sought, before any have been found
 _BIRTH_ROUNDS = 3
-_WORTHWHILE = 3e-4  # of the objective, gained by a round
+_AMPLE_DEGREE = 24  # ties of a node in a period, beyond which a wider one shows little more
+_WORTHWHILE = 1e-3  # of the objective, gained by a round
 
 
 class Wishes(NamedTuple):
@@ -56,31 +59,31 @@ class Search:
 
     def with_births(self, state: State, width: int) -> State:
         """Periods narrower than the start's show brief groups, and wider ones faint groups."""
-        T, small = self.network.T, self.graph.ends + self.graph.size <= _SMALL
-        widths = (
-            [T, width, max(width // WIDENING, 1)] if small else [min(WIDENING * width, T), width]
-        )
-        budget = _SAMPLED_TIES
+        T, budget = self.network.T, _SAMPLED_TIES
+        widths = [min(WIDENING * width, T), width, max(width // WIDENING, 1)]
+        if is_small(self.network):
+            widths[0] = T
+        else:
+            faint = mean_degree(self.network, around_middle(self.network, width)) < _AMPLE_DEGREE
+            widths = widths[not faint : 2]
         for round in track(range(_BIRTH_ROUNDS), "Seeking new groups"):
-            before = state.score
-            for width in dict.fromkeys(widths):
-                periods = list(self._periods(width, budget))
-                seed = self.wishes.seed + round
-                beliefs = with_births(
-                    self.network, self.graph, state, periods, self.dependence, seed
-                )
-                if beliefs is not None:
-                    trial = self.refined(dated(self.graph, beliefs, state.hazard))
-                    state = best_of(state, trial)
-            if not state.score - before > _WORTHWHILE * abs(state.score):
-                return state
-            budget, widths = np.inf, widths if small else [width, max(width // WIDENING, 1)][round:]
+            before = state
+            for each in dict.fromkeys(widths):
+                periods, seed = list(self._periods(each, budget)), self.wishes.seed + round
+                born = with_births(self.network, self.graph, state, periods, self.dependence, seed)
+                if born is not None and (trial := dated(self.graph, born, state)):
+                    state = best_of(state, self.refined(trial))
+            if not state.score - before.score > _WORTHWHILE * abs(state.score):
+                break
+            budget = np.inf
+            if not is_small(self.network):
+                widths = [width, max(width // WIDENING, 1)][round:]
         return state
 
     def _periods(self, width: int, budget: float) -> Iterator[range]:
         """They cover the history, or as many as the budget allows lie evenly from end to end."""
         T, ties = self.network.T, self.network.tie_counts.sum()
-        count = min(-(-T // width), max(round(T / width * min(budget / ties, 1e3)), 1))
+        count = min(-(-T // width), max(round(T / width * min(budget / ties, 1e3)), 2))
         firsts = np.linspace(T - width, 0, count).round().astype(int)[::-1]
         return (range(first, first + width) for first in firsts.tolist())
 
@@ -93,26 +96,33 @@ def best_of(*states: State) -> State:
     return max(states, key=lambda state: state.score)
 
 
+def is_small(network: Network) -> bool:
+    return 2 * network.tie_counts.sum() + network.active_counts.sum() <= _SMALL
+
+
 def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search, State]:
-    small = 2 * network.tie_counts.sum() + network.active_counts.sum() <= _SMALL
-    found = starts(network, wishes.fewest or 2, dispersion, wishes.seed, small)
-    wide = [start for start in found if len(start.period) <= WIDENING**2][-1:] or found[:1]
+    small, fewest = is_small(network), wishes.fewest or 2
+    found = starts(network, fewest, dispersion, wishes.seed, small)
+    wide = ([start for start in found if len(start.period) <= WIDENING**2] or found[:1])[-1]
     labels = np.full(network.N, -1)
-    labels[wide[0].nodes] = labels_of(wide[0].state.beliefs)
-    frame = search_for(network, dispersion, labels, len(wide[0].period), wishes)
+    labels[wide.nodes] = labels_of(wide.state.beliefs)
+    frame = search_for(network, dispersion, labels, len(wide.period), wishes)
+    graph, fits = frame.graph, []
 
+    narrow = ([start for start in found if len(start.period) <= WIDENING] or found[:1])[-1]
+    if passes_through(network, narrow):
+        beliefs = stitched(network, graph, narrow, dispersion, fewest, wishes.seed)
+        state = frame.refined(start_from(graph, beliefs))
+        if not small and fewest <= state.K and gain(state) > narrow.gain / 2:
+            return frame, state
+        fits.append((state, len(narrow.period)))
     ranked = sorted(found, key=lambda start: -start.gain)
-    fits: list[tuple[State, int]] = []
-    for start in track(ranked, "Sweeping"):
-        if fits and max(fits, key=_score)[0].score > 0 and not (small and start.gain > 0):
+    for start, following in track(list(pairwise([*ranked, None])), "Sweeping"):
+        state = frame.refined(start_from(graph, propagated(network, graph, start, dispersion)))
+        fits.append((state, len(start.period)))
+        if state.score > 0 and not (small and following and following.gain > start.gain / 4):
             break
-        beliefs = propagated(network, frame.graph, start, dispersion)
-        fits.append((frame.refined(begin(frame.graph, beliefs)), len(start.period)))
-    return frame, frame.with_births(*max(fits, key=_score))
-
-
-def _score(fit: tuple[State, int]) -> float:
-    return fit[0].score
+    return frame, frame.with_births(*max(fits, key=lambda fit: (fewest <= fit[0].K, fit[0].score)))
 
 
 def search_for(

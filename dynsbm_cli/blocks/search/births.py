@@ -9,7 +9,7 @@ from dynsbm_cli.blocks.model.beliefs import CERTAIN, ODDS_BITS, certain, labels_
 from dynsbm_cli.blocks.model.evidence import Dependence
 from dynsbm_cli.blocks.model.graph import Graph, first_places
 from dynsbm_cli.blocks.model.statistics import Statistics
-from dynsbm_cli.blocks.search.local_moves import louvain
+from dynsbm_cli.blocks.search.local_moves import adjacency, louvain
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.evaluate.matching import Overlap, overlap_of
 from dynsbm_cli.network.network import Network
@@ -61,7 +61,7 @@ def _new_clusters(
     if not pooled.graph.ends:
         return places, places
     labels, rng = labels_of(beliefs[places]), generator(seed, "births", period.start, period.stop)
-    clusters = louvain(pooled.graph, rng, resolution[labels])
+    clusters = louvain(adjacency(pooled.graph), rng, resolution[labels])
     statistics = recount(pooled.graph, certain(clusters))[1]
     labels = np.where(labels < 0, len(resolution) - 1, labels)
     new = _new(overlap_of(labels, clusters), statistics, resolution)[clusters]

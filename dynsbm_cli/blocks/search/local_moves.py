@@ -14,17 +14,15 @@ _PASSES = 8  # in noise, nodes would go on moving for long
 _SETTLED = 0.01  # of the nodes still move
 
 
-def local_moves(graph: Graph, rng: np.random.Generator) -> np.ndarray:
+def local_moves(ties: Sparse, rng: np.random.Generator) -> np.ndarray:
     """A cluster for each node."""
-    ties = _matrix(graph)
     volume = ties.row_sums()
     return _clusters(ties, volume, volume / max(volume.sum(), 1e-300), rng)
 
 
-def louvain(graph: Graph, rng: np.random.Generator, resolution: np.ndarray) -> np.ndarray:
+def louvain(ties: Sparse, rng: np.random.Generator, resolution: np.ndarray) -> np.ndarray:
     """Local moves, and then moves of whole clusters. At a node's `resolution`, it needs so many
     times the ties that chance would give."""
-    ties = _matrix(graph)
     volume = ties.row_sums()
     price = volume * resolution / max(volume.sum(), 1e-300)
     labels = names = _clusters(ties, volume, price, rng)
@@ -38,7 +36,8 @@ def louvain(graph: Graph, rng: np.random.Generator, resolution: np.ndarray) -> n
     return labels
 
 
-def _matrix(graph: Graph) -> Sparse:
+def adjacency(graph: Graph) -> Sparse:
+    """Of a static graph."""
     shards = list(map(ShardHandle.load, graph.shards))
     start = np.append(0, np.cumsum(np.concatenate([np.diff(shard.tie_start) for shard in shards])))
     others = np.concatenate([shard.ties for shard in shards])

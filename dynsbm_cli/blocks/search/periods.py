@@ -123,9 +123,11 @@ def _best_period(
         seen, usual = (np.cumsum(np.array(part)[:, order], 1) for part in (ends, expected))
         gain = _fit(seen[:3].sum(0), usual[:3].sum(0)) + _fit(seen[3:].sum(0), usual[3:].sum(0))
         gain -= _fit(seen, usual).sum(0)
-        seen, usual = seen[2], usual[2]
-        gain += _fit(seen, usual) + _fit(seen[-1] - seen, usual[-1] - usual) - _fit(seen, usual)[-1]
         gain = gain / 2 + np.cumsum(moves[order])
+        gain[gain < -1.5 * np.log1p(seen.sum(0))] = -np.inf  # the ties tell the two apart
+        seen, usual = seen[2], usual[2]
+        parts = _fit(seen, usual) + _fit(seen[-1] - seen, usual[-1] - usual)
+        gain += (parts - _fit(seen, usual)[-1]) / 2
         after = np.append(parting[order][1:], 0)
         outlives = ended[k] > ended[m] if order.step is None else born[k] < born[m]
         after[-1] = parting[order][-1] * outlives

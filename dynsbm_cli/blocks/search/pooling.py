@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.blocks.model.evidence import Dependence, weight_unit
-from dynsbm_cli.blocks.model.graph import Graph, first_from
+from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.search.presence import Present, degrees, present
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.runtime.tasks import map_tasks
 
 _SHARD_ENDS = 150_000  # smaller parts are joined
 
@@ -18,25 +20,6 @@ class Pooled(NamedTuple):
     graph: Graph
     nodes: np.ndarray  # the network's number of each of its nodes, rising
     period: range
-
-
-def degrees(network: Network, period: range) -> np.ndarray:
-    """N: each node's ties in the period."""
-
-    def of_shard(shard: Shard) -> np.ndarray:
-        begin, end = _bounds(shard, period)
-        return end - begin
-
-    return np.concatenate(list(network.map_shards(of_shard, local=True)))
-
-
-def _bounds(shard: Shard, period: range) -> np.ndarray:
-    """2 × nodes: where each node's ties in the period begin and end."""
-    low, high = shard.node_start[:-1], shard.node_start[1:]
-    places = [
-        first_from(low.copy(), high, shard.snapshot_of, t) for t in (period.start, period.stop)
-    ]
-    return shard.tie_start[places]
 
 
 def pool(
@@ -52,24 +35,18 @@ def pool(
     A pair's ties are not independent, so their weight is divided by the root of their number.
     With `counts`, a pair's weight is that number, whichever way the ties point.
     """
-    degree = degrees(network, period)
-    nodes = np.flatnonzero(degree)
+    parts = present(network, period)
+    nodes, degree = degrees(parts)
     if (ties := degree.sum() / 2) > budget:
         order = np.argsort(-degree, kind="stable")
         # Nodes that hold a share of the tie ends have about its square of the ties among them.
         enough = np.searchsorted(np.cumsum(degree[order]), 2 * np.sqrt(budget * ties))
-        nodes = np.sort(order[: enough + 1])
+        nodes = nodes[np.sort(order[: enough + 1])]
     place = np.full(network.N, -1, np.int32)
     place[nodes] = np.arange(len(nodes))
-    task = partial(
-        _pool_shard,
-        period,
-        place,
-        len(nodes),
-        counts,
-        -1.0 if repeat_weight is None else repeat_weight,
-    )
-    shards = _joined(list(network.map_shards(task, local=True)))
+    repeats = -1.0 if repeat_weight is None else repeat_weight
+    task = partial(_pool_shard, place, len(nodes), counts, repeats)
+    shards = _joined(list(map_tasks(task, zip(network.shards, parts, strict=True), local=True)))
     if not counts:
         mean_degree = 2 * ties / max(network.active_counts[period.start : period.stop].sum(), 1)
         unit = np.float32(1 / Dependence(dispersion).share(max(mean_degree, 1)))
@@ -89,11 +66,15 @@ def pool(
 
 
 def _pool_shard(
-    period: range, place: np.ndarray, size: int, counts: bool, repeat_weight: float, shard: Shard
+    place: np.ndarray,
+    size: int,
+    counts: bool,
+    repeat_weight: float,
+    part: tuple[ShardHandle, Present],
 ) -> tuple[np.ndarray, ...]:
     """The degree of each node that has a place, and their ties and weights."""
-    own = place[shard.first_node : shard.first_node + len(shard.node_start) - 1]
-    begin, end = (bound[own >= 0] for bound in _bounds(shard, period))
+    shard, placed = part[0].load(), place[part[1].nodes] >= 0
+    begin, end = part[1].begin[placed], part[1].end[placed]
     room = (end - begin).sum() + 1
     ties, weights = np.empty(room, np.uint32), np.empty(room, np.float32)
     degree, totals = np.empty(len(begin), np.int64), np.zeros((2 * size, 2), np.float32)

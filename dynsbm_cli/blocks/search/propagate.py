@@ -5,18 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.blocks.em import State, settle
+from dynsbm_cli.blocks.em import State, settle, step
 from dynsbm_cli.blocks.model.beliefs import UNLABELLED, labels_of
-from dynsbm_cli.blocks.model.graph import Graph, first_places
+from dynsbm_cli.blocks.model.graph import Graph, fill_period
 from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.model.statistics import count
-from dynsbm_cli.blocks.search.pooling import degrees, pool
+from dynsbm_cli.blocks.search.pooling import pool
+from dynsbm_cli.blocks.search.presence import degrees, present
 from dynsbm_cli.blocks.search.starts import STATIC_SWEEPS, Start
 from dynsbm_cli.network.network import Network
-from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
 
 _STALE = 0.3  # sweeps over the whole history mend so large a share of wrong labels
+_FEW = 0.2  # where a sweep changes fewer labels, a second would change next to none
 _ROUGH = 0.05  # of the labels may still change when a period is left
 _LONGEST_STRIDE = 4  # periods
 
@@ -52,28 +53,22 @@ def _walk(
         pooled = pool(network, range(first, min(first + width, served[-1] + 1)), dispersion)
         carried = last[pooled.nodes]
         if pooled.graph.ends:
-            state = _continued(pooled.graph, carried, state)
+            state = _continued(pooled.graph, carried, start.state)
             last[pooled.nodes] = np.where(state.beliefs < 0, carried, state.beliefs)
             changed = (labels_of(state.beliefs) != labels_of(carried)).mean()
             stride = int(
                 np.clip(_STALE * stride / (changed + 1e-9), 1, min(2 * stride, _LONGEST_STRIDE))
             )
-        nodes = np.flatnonzero(degrees(network, range(served[0], served[-1] + 1)))
-        bounds = (first_places(graph, nodes, t) for t in (served[0], served[-1] + 1))
-        _fill(*bounds, last[nodes], beliefs)
+        served_period = range(served[0], served[-1] + 1)
+        nodes, _ = degrees(present(network, served_period))
+        fill_period(graph, nodes, served_period, last[nodes], beliefs)
 
 
-def _continued(graph: Graph, beliefs: np.ndarray, earlier: State) -> State:
-    """Where most nodes are new, the earlier period's rates serve until they have labels."""
-    state = replace(earlier, beliefs=beliefs, earlier=beliefs[:0], score=-np.inf)
-    if (beliefs >= 0).mean() < 0.5:
-        return settle(graph, state, STATIC_SWEEPS, settled=_ROUGH)
-    statistics = own_pairs(count(graph, beliefs, earlier.statistics.cells))
-    return settle(graph, replace(state, statistics=statistics), STATIC_SWEEPS, settled=_ROUGH)
-
-
-@kernel
-def _fill(begin: np.ndarray, end: np.ndarray, values: np.ndarray, beliefs: np.ndarray) -> None:
-    for node in range(len(values)):
-        for place in range(begin[node], end[node]):
-            beliefs[place] = values[node]
+def _continued(graph: Graph, beliefs: np.ndarray, start: State) -> State:
+    """Where most nodes are new, the start's rates serve until they have labels."""
+    state = replace(start, beliefs=beliefs, earlier=beliefs[:0], score=-np.inf)
+    if (beliefs >= 0).mean() >= 0.5:
+        statistics = own_pairs(count(graph, beliefs, start.statistics.cells))
+        state = replace(state, statistics=statistics)
+    state = step(graph, state)
+    return state if state.changed < _FEW else settle(graph, state, STATIC_SWEEPS, settled=_ROUGH)

@@ -5,7 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, at_least_seen, recount, settle
+from dynsbm_cli.blocks.em import (
+    FIRST_HAZARD,
+    SWEEP_LIMIT,
+    State,
+    at_least_seen,
+    is_clear,
+    proposed,
+    recount,
+    settle,
+)
 from dynsbm_cli.blocks.model.beliefs import renamed
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.model.rates import own_pairs
@@ -13,46 +22,58 @@ from dynsbm_cli.blocks.search.merges import merge_names, merged
 from dynsbm_cli.blocks.search.periods import merged_for_periods
 
 _ROUGH_SWEEPS, _TRIAL_SWEEPS = 2, 6  # while the number of groups falls fast, and slowly
+_ROUNDS = 20
 _MANY = 64  # groups
 
 
+def start_from(graph: Graph, beliefs: np.ndarray) -> State:
+    return proposed(graph, *recount(graph, beliefs), FIRST_HAZARD)
+
+
 def refine(graph: Graph, state: State, fewest: int = 2, limit: int = SWEEP_LIMIT) -> State:
-    state, settled = settle(graph, state, min(limit, _ROUGH_SWEEPS)), False
-    while True:
+    """Where labels are in doubt, counts promise too much of a merge, so a sweep checks them."""
+    state, settled = settle(graph, state, 1), False
+    if not (is_clear(state) or state.converged):
+        state = settle(graph, state, 1)
+    for _ in range(_ROUNDS):
         trial, simpler = _simplified(graph, state, fewest)
-        if simpler:
-            sweeps = _ROUGH_SWEEPS if 8 < trial.K < 0.8 * state.K else _TRIAL_SWEEPS
-            trial = settle(graph, trial, min(limit, sweeps))
-            if trial.score <= state.score and state.score > 0:
-                break
-            state = trial
-            continue
         pairs, chosen = (len(each.statistics.between.value) for each in (state, trial))
-        if settled or (state.converged and abs(pairs - chosen) <= chosen // 20):
+        if not simpler and (settled or (state.converged and abs(pairs - chosen) <= chosen // 20)):
             break
-        sweeps, state, settled = state.sweeps, settle(graph, trial, limit), True
-        if state.sweeps - sweeps <= _ROUGH_SWEEPS:  # too little has changed to open another merge
-            break
-    return state if state.converged or (settled and not simpler) else settle(graph, state, limit)
+        rough = simpler and 8 < trial.K < 0.8 * state.K
+        sweeps = _ROUGH_SWEEPS if rough else _TRIAL_SWEEPS if simpler else limit
+        trial = settle(graph, trial, min(limit, sweeps))
+        trusted = trial.K < state.K and (is_clear(state) or state.score <= 0)
+        if simpler and not trusted and trial.score <= state.score:
+            return state if state.converged else settle(graph, state, limit)
+        calm = trial.converged and trial.sweeps - state.sweeps <= _ROUGH_SWEEPS
+        if calm and (not simpler or (is_clear(state) and state.K - trial.K < 0.2 * state.K)):
+            return trial  # too little has changed to open another merge
+        state, settled = trial, not simpler or settled
+    return state if state.converged or settled else settle(graph, state, limit)
 
 
-def dated(graph: Graph, beliefs: np.ndarray, hazard: float) -> State:
-    """A start in which each new group is apart from its closest only for as long as that pays."""
+def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
+    """A start in which each new group is apart from its closest only for as long as that pays.
+
+    None if no group is left beyond those that there were `before`.
+    """
     beliefs, statistics = recount(graph, beliefs)
-    joined = merged_for_periods(graph, beliefs, statistics, hazard)
+    if is_clear(before):
+        if merged(statistics, partial(merge_names, hazard=before.hazard))[1].K <= before.K:
+            return None
+    joined = merged_for_periods(graph, beliefs, statistics, before.hazard)
     if joined is not None:
         beliefs, statistics = recount(graph, joined)
-    return State(beliefs, own_pairs(statistics), at_least_seen(hazard, statistics))
+    return State(beliefs, own_pairs(statistics), at_least_seen(graph, before.hazard, statistics))
 
 
 def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
-    """Recounted, and with the merges that promise a gain, if there are any.
-
-    The promise is too high where labels are in doubt, so K falls only so far before it is checked.
-    """
+    """Recounted, and with the merges that promise a gain, if there are any."""
     beliefs, statistics = recount(graph, state.beliefs)
     K = statistics.K
-    fewest = max(fewest, (K + 1) // 2 if K <= _MANY else K // 8)
+    if not is_clear(state):
+        fewest = max(fewest, (K + 1) // 2 if K <= _MANY else K // 8)
     names, statistics = merged(statistics, partial(merge_names, hazard=state.hazard, fewest=fewest))
     if simpler := statistics.K < K:
         beliefs = renamed(beliefs, names)
@@ -66,5 +87,5 @@ def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
     trial = replace(
         state, beliefs=beliefs, earlier=state.earlier if same else beliefs, converged=False
     )
-    hazard = at_least_seen(state.hazard, statistics) if simpler else state.hazard
+    hazard = at_least_seen(graph, state.hazard, statistics) if simpler else state.hazard
     return replace(trial, statistics=own_pairs(statistics), hazard=hazard), simpler

@@ -7,9 +7,10 @@ import numpy as np
 from dynsbm_cli.blocks.em import State, begin, settle
 from dynsbm_cli.blocks.model.beliefs import certain, confidences_of
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.search.local_moves import local_moves, louvain
-from dynsbm_cli.blocks.search.pooling import degrees, pool
-from dynsbm_cli.blocks.search.refine import refine
+from dynsbm_cli.blocks.search.local_moves import adjacency, local_moves, louvain
+from dynsbm_cli.blocks.search.pooling import pool
+from dynsbm_cli.blocks.search.presence import degrees, present
+from dynsbm_cli.blocks.search.refine import refine, start_from
 from dynsbm_cli.blocks.search.spectral import spectral_labels
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.seeds import generator
@@ -19,6 +20,8 @@ STATIC_SWEEPS = 6
 
 _DIMENSIONS = 14, 46  # of a spectral start; beyond so many groups, local moves do better
 _FAIR, _DECISIVE = 0.85, 0.98  # mean confidence
+_DENSE = 32  # ties of a node, from which one snapshot is worth trying first
+_RICHER = 1.5  # times the degree; where nodes pass through, a wider period says no more about each
 
 
 class Start(NamedTuple):
@@ -43,24 +46,27 @@ def tie_budget(network: Network) -> int:
 def starts(network: Network, fewest: int, dispersion: float, seed: int, every: bool) -> list[Start]:
     """The narrowest first. Unless `every` is wanted, they end once no wider one could do better."""
 
-    def start_on(period: range) -> list[Start]:
+    def start_on(period: range, faint: bool = True) -> list[Start]:
         graph, nodes, _ = pool(network, period, dispersion, tie_budget(network))
         if not graph.ends:
             return []
-        state = static_fit(graph, fewest, generator(seed, "start", len(period)))
+        state = static_fit(graph, fewest, generator(seed, "start", len(period)), faint)
         weight = sum(graph.map(lambda shard, _: shard.weights.sum(dtype=float)))
         return [Start(period, nodes, state, state.score / weight)]
 
-    period = around_middle(network, WIDENING)
-    found = start_on(period)
-    if len(period) > 1:
-        found = start_on(around_middle(network, 1)) + found
+    narrow, period = around_middle(network, 1), around_middle(network, WIDENING)
+    degree = mean_degree(network, narrow)
+    if every or (degree < _DENSE and mean_degree(network, period) > _RICHER * degree):
+        found = start_on(period)
+        if len(period) > 1 and (every or _confidence(found) < _DECISIVE):
+            found = start_on(narrow, faint=_confidence(found) < _FAIR) + found
+    else:
+        found, period = start_on(narrow), narrow
     while len(period) < network.T:
         wider = around_middle(network, WIDENING * len(period))
-        # Where nodes pass through, a wider period has more of them, but says no more about each.
-        enough = _DECISIVE if _degree(network, wider) > 1.5 * _degree(network, period) else _FAIR
-        falling = len(found) > 1 and found[-2].gain > max(found[-1].gain, 0)
-        if not every and (falling or _confidence(found) >= enough):
+        richer = mean_degree(network, wider) > _RICHER * mean_degree(network, period)
+        falling = _confidence(found[:-1]) >= _FAIR and found[-2].gain > found[-1].gain
+        if not every and (falling or _confidence(found) >= (_DECISIVE if richer else _FAIR)):
             break
         found, period = found + start_on(wider), wider
     return found
@@ -70,22 +76,27 @@ def _confidence(found: list[Start]) -> float:
     return confidences_of(found[-1].state.beliefs).mean() if found and found[-1].gain > 0 else 0
 
 
-def _degree(network: Network, period: range) -> float:
-    degree = degrees(network, period)
-    return degree.sum() / max(np.count_nonzero(degree), 1)
+def gain(state: State) -> float:
+    """The objective, for each unit of weight that it explains."""
+    return state.score / (state.statistics.counts.volume.sum() + 1e-9)
 
 
-def static_fit(graph: Graph, fewest: int, rng: np.random.Generator) -> State:
+def mean_degree(network: Network, period: range) -> float:
+    nodes, degree = degrees(present(network, period))
+    return degree.sum() / max(len(nodes), 1)
+
+
+def static_fit(graph: Graph, fewest: int, rng: np.random.Generator, faint: bool) -> State:
     """Local moves find small groups in any number. A spectral start finds faint ones, and those
-    that are no modules. The faintest show only if few are sought."""
-    best = refine(graph, begin(graph, certain(local_moves(graph, rng))), fewest, STATIC_SWEEPS)
+    that are no modules. The `faint` ones show only if few are sought."""
+    best = refine(graph, start_from(graph, certain(local_moves(adjacency(graph), rng))), fewest, STATIC_SWEEPS)
     likely = max(fewest, best.K if best.score > 0 else 0)
     if likely <= _DIMENSIONS[1] or fewest > best.K:
         dimensions = max(fewest, int(np.clip(1.3 * likely, *_DIMENSIONS)))
         labels = spectral_labels(graph, int(1.4 * dimensions) + 2, rng, dimensions)
-        rival = refine(graph, begin(graph, certain(labels)), fewest, STATIC_SWEEPS)
+        rival = refine(graph, start_from(graph, certain(labels)), fewest, STATIC_SWEEPS)
         best = max(best, rival, key=lambda state: (fewest <= state.K, state.score))
-    if best.score > 0:
+    if best.score > 0 or not faint:
         return best
 
     def settled(labels: np.ndarray) -> State:
@@ -94,5 +105,5 @@ def static_fit(graph: Graph, fewest: int, rng: np.random.Generator) -> State:
     few = [settled(spectral_labels(graph, fewest, rng))]
     while few[-1].score > max([0, *(state.score for state in few[:-1])]):
         few.append(settled(spectral_labels(graph, fewest + len(few), rng)))
-    modules = settled(louvain(graph, rng, np.ones(graph.size)))
+    modules = settled(louvain(adjacency(graph), rng, np.ones(graph.size)))
     return max(*few, modules, key=lambda state: (fewest <= state.K, max(state.score, 0)))

@@ -15,8 +15,9 @@ LANES = 32
 SURE = (6 - LEAST_LOG_ODDS) * STEPS_PER_NAT  # from odds of 400 to 1, a label is taken as true
 WHOLE = 2**16 - 1
 
-# AHEAD is half of the evidence that the new beliefs have over the old.
-LOG_LIKELIHOOD, AHEAD, MOVES, CHANCES, CHANGED = range(5)
+# AHEAD is half of the evidence that the new beliefs have over the old. MOVES are expected under
+# the posterior, CHANCES under the prior, and SHOWN by the labels.
+LOG_LIKELIHOOD, AHEAD, MOVES, CHANCES, SHOWN, CHANGED = range(6)
 
 
 class Model(NamedTuple):

@@ -14,6 +14,7 @@ from dynsbm_cli.blocks.sweep.arrays import (
     AHEAD,
     CHANGED,
     LOG_LIKELIHOOD,
+    SHOWN,
     SURE,
     WHOLE,
     Findings,
@@ -64,7 +65,9 @@ def conclude(
     odds = min(max(int(odds + 0.5), 0), CERTAIN)
     found.beliefs[place] = own << ODDS_BITS | odds
     found.sums[CHANGED] += own != before
-    counts.arrivals[cell, 0] += not s or found.beliefs[place - 1] >> ODDS_BITS != own
+    moved = s > 0 and found.beliefs[place - 1] >> ODDS_BITS != own
+    found.sums[SHOWN] += moved
+    counts.arrivals[cell, 0] += moved or not s
 
     if odds < SURE:
         look_up(model.rates, work, t, lanes)
