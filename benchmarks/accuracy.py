@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 from common import command_line, dynsbm, print_table, python
+from dynsbm_cli.blocks.search.initial import spectral_periods
 
 from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
-from dynsbm_cli.blocks.search.initial import spectral_periods
 from dynsbm_cli.evaluate.agreement import local_nmi, misclustering, nmi, switch_scores
 from dynsbm_cli.evaluate.auc import auc
 from dynsbm_cli.evaluate.modularity import modularity

@@ -2,46 +2,29 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Annotated, Any, NamedTuple, Unpack
+from typing import Annotated, Any, Unpack
 
 lazy import numpy as np
 
 from dynsbm_cli.api import questions as ask
 from dynsbm_cli.api.command import command
 from dynsbm_cli.api.job import Job
-from dynsbm_cli.api.keywords import Option, Table, Tables
+from dynsbm_cli.api.keywords import Option, Tables
 from dynsbm_cli.api.options import BlockCount, EdgeKeywords, Labels
 from dynsbm_cli.runtime.errors import InputError
-from dynsbm_cli.tables.files import unread
 from dynsbm_cli.tables.options import STANDARD_STREAM
 from dynsbm_cli.tables.run import Run, run_in
-lazy from dynsbm_cli.blocks.paths.pairs import PairCounts, count_pairs
+lazy from dynsbm_cli.api.grouped import of_edges, of_run
 lazy from dynsbm_cli.blocks.structural.calendar import SHORTEST_PAST
 lazy from dynsbm_cli.changes.find import Change, ChangeOptions, Changes, find_changes
 lazy from dynsbm_cli.changes.watch import last_whole, level_of_look, without_open_window
 lazy from dynsbm_cli.network.timeline import Timeline
 lazy from dynsbm_cli.report.change_words import describe_change, describe_changes
-lazy from dynsbm_cli.report.grouped_run import GroupedRun
 lazy from dynsbm_cli.report.rate_words import Subjects
 lazy from dynsbm_cli.tables.alerts import read_watch, write_watch
 lazy from dynsbm_cli.tables.folder import locked
 lazy from dynsbm_cli.tables.reading.times import option_tick
 lazy from dynsbm_cli.tables.results.changes import changes_table
-lazy from dynsbm_cli.tables.results.paths import counts_of_run
-
-_GROUP_TABLES = "snapshots", "labels", "nodes", "groups", "moves", "blocks", "sizes", "transitions"
-_GROUP_STATE = "ids", "starts", "windows", "members", "nesting", "strongest_ties"
-
-
-class _Grouped(NamedTuple):
-    """What is searched, and what its run holds beside the changes."""
-
-    counts: PairCounts
-    timeline: Timeline
-    ties: int
-    subjects: Subjects
-    tables: dict[str, Any]
-    state: dict[str, Any]
 
 
 @command
@@ -68,7 +51,7 @@ def changes(
     Example: dynsbm changes edges.csv --K 4 --window 1w
     """
     run = grouped_run(job.given["edges"])
-    grouped = _of_run(job, run, alert) if run else _of_edges(job, edges, K, labels)
+    grouped = of_run(job, run, alert) if run else of_edges(job, edges, K, labels)
     timeline = without_open_window(grouped.timeline) if alert else grouped.timeline
     background = ask.background_of(timeline, season, exclude, controls)
     first = None if since is None else _first_snapshot(timeline, since)
@@ -94,37 +77,6 @@ def grouped_run(inputs: list[Any]) -> Run | None:
     """The one input, if it is a run with groups and not a simulated edge list."""
     run = run_in(inputs[0]) if len(inputs) == 1 else None
     return run if run and "blocks" in run.tables else None
-
-
-def _of_edges(job: Job, edges: Tables, K: int | None, labels: Table | None) -> _Grouped:
-    network = job.read(edges)
-    grouping = job.grouping(network, K, labels)
-    counts = count_pairs(network, grouping)
-    tables, subjects = ask.context(job, network, grouping, counts)
-    return _Grouped(counts, network.timeline, network.tie_counts.sum(), subjects, tables, {})
-
-
-def _of_run(job: Job, run: Run, alert: bool) -> _Grouped:
-    for name, value in {
-        "K": job.given["K"],
-        "labels": job.given["labels"],
-        **vars(job.reading),
-    }.items():
-        if value is not None and value is not False:
-            flag = name.replace("_", "-")
-            raise InputError(
-                f"A run has its groups and windows; leave out --{flag}, or give edges."
-            )
-    job.info |= {key: run.info[key] for key in ("K", "input", "network")}
-    job.info["labels_fitted"] = run.info.get("labels_fitted", True)
-    (counts, labels), read = counts_of_run(run), run.info["input"]
-    subjects = Subjects(labels, GroupedRun(run).names, read["directed"], read["weighted"])
-    tables, state = (
-        {name: unread(kept)[name] for name in names if name in kept and (job.out or not alert)}
-        for kept, names in ((run.tables, _GROUP_TABLES), (run.state, _GROUP_STATE))
-    )
-    ties = run.tables["snapshots"]["ties"].to_numpy().sum()
-    return _Grouped(counts, run.timeline, ties, subjects, tables, state)
 
 
 def _first_snapshot(timeline: Timeline, since: str) -> int:

@@ -45,7 +45,7 @@ def fit_dpl(
     chi1: Annotated[float | None, _penalty("the blocks' log shares")] = None,
     chi2: Annotated[float | None, _penalty("the log rates")] = None,
     iterations: Annotated[
-        int | None, Option("Most sweeps in a row; 30.", min=1, metavar="M")
+        int | None, Option("Most sweeps from a start; 50.", min=1, metavar="M")
     ] = None,
     posteriors: Annotated[bool, Option("Write every label's probability.")] = False,
     **_: Unpack[EdgeKeywords],

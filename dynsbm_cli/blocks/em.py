@@ -11,16 +11,23 @@ from dynsbm_cli.blocks.model.events import events_saving
 from dynsbm_cli.blocks.model.graph import HAZARDS, Graph
 from dynsbm_cli.blocks.model.rates import estimate, own_pairs
 from dynsbm_cli.blocks.model.statistics import Statistics, count
-from dynsbm_cli.blocks.sweep.arrays import AHEAD, CHANCES, CHANGED, LOG_LIKELIHOOD, MOVES, SHOWN, WHOLE, Model
+from dynsbm_cli.blocks.sweep.arrays import (
+    AHEAD,
+    CHANCES,
+    CHANGED,
+    LOG_LIKELIHOOD,
+    MOVES,
+    SHOWN,
+    Model,
+)
 from dynsbm_cli.blocks.sweep.shards import Heard, Posteriors, sweep
 from dynsbm_cli.blocks.sweep.survival import SurvivalCounts
 
 FIRST_HAZARD = 0.05
-SWEEP_LIMIT = 30
+SWEEP_LIMIT = 50
 
 _SETTLED = 0.003  # of the labels still change
 _LEVEL = 0.002  # of the objective is still gained by a sweep
-_CLEAR = 0.98  # mean probability
 _STRONG = 0.1  # of a group's ties
 _MOST_STRETCH = 2
 _PATIENCE = 4  # sweeps without such a gain
@@ -75,11 +82,6 @@ def at_least_seen(graph: Graph, hazard: float, statistics: Statistics) -> float:
     assert statistics.flows
     moves = statistics.flows.value.sum() / 2
     return max(hazard, float(np.interp(moves, graph.draws, HAZARDS))) if moves else hazard
-
-
-def is_clear(state: State) -> bool:
-    """Whether the last sweep left so few labels in doubt that their counts can be trusted."""
-    return bool(len(state.probability) and state.probability.mean() > _CLEAR * WHOLE)
 
 
 def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: int = 0) -> State:

@@ -33,7 +33,7 @@ def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = N
     if not options.label_memory:
         return _without_memory(network, options, start)
     network = prepared(network)
-    before = start and labels_in(network, start)
+    before = labels_in(network, start) if start else None
     if start and before is not None and before.max() >= 0:
         frame, state = _from_start(network, options, start, before)
     else:
@@ -44,7 +44,7 @@ def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = N
     else:
         levels = levels_of(graph, state, options.limit)
     shown = _shown(levels, options.level, before)
-    fit = concluded(network, graph, levels, shown, options, start and (before, start.K))
+    fit = concluded(network, graph, levels, shown, options, start)
     scores = {} if options.K else frame.scores | {fit.grouping.K: fit.objective}
     lasting_only = frame.network is not network
     return replace(fit, dependence=frame.dependence, lasting_only=lasting_only, k_scores=scores)
@@ -60,8 +60,8 @@ def continue_labels(network: Network, grouping: Grouping, since: int) -> Groupin
     later, kept = np.flatnonzero(graph.snapshot_of >= since), np.flatnonzero(grouping.since < since)
     node = np.append(grouping.node[kept], graph.node_of()[later])
     snapshot = np.append(grouping.since[kept], graph.snapshot_of[later])
-    rows = np.argsort(node, kind="stable")
-    rows = node[rows], snapshot[rows], np.append(grouping.label[kept], labels[later])[rows]
+    label, order = np.append(grouping.label[kept], labels[later]), np.argsort(node, kind="stable")
+    rows = node[order], snapshot[order], label[order]
     return Grouping.of_rows(*rows, network.N, network.T, grouping.names, fitted=True)
 
 
@@ -111,7 +111,7 @@ def _labelled(graph: Graph, state: State) -> State:
     """Node-times that no tie links to a group are put in the largest, with no confidence."""
     if not (unreached := state.beliefs < 0).any():
         return state
-    largest = np.bincount(labels_of(state.beliefs[~unreached])).argmax()
+    largest = np.bincount(labels_of(state.beliefs[~unreached])).argmax(keepdims=True)
     return _relabelled(graph, state, np.where(unreached, guessed(largest), state.beliefs))
 
 
@@ -145,13 +145,13 @@ def _without_memory(network: Network, options: FitOptions, start: Grouping | Non
     K = options.K or (start or fit_blocks(network, FitOptions(None, options.seed)).grouping).K
     network = prepared(network)
     graph = graph_of(network, Dependence(), options.posteriors)
-    before = start and labels_in(network, start)
+    before = labels_in(network, start) if start else None
     labels = (
         paper.spectral_periods(network, graph, K, 1, options.seed) if before is None else before
     )
     state = _labelled(graph, paper.without_memory(graph, labels, options.limit))
     shown = _shown(levels := single(state), options.level, None)
-    return concluded(network, graph, levels, shown, options, start and (before, start.K))
+    return concluded(network, graph, levels, shown, options, start)
 
 
 def initial_labels(

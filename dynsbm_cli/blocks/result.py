@@ -9,7 +9,7 @@ from dynsbm_cli.blocks.levels import Levels
 from dynsbm_cli.blocks.model.beliefs import certain, labels_of
 from dynsbm_cli.blocks.model.evidence import Dependence
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.numbering import as_before, by_activity, by_side, grouping_of
+from dynsbm_cli.blocks.numbering import as_before, by_activity, by_side, grouping_of, labels_in
 from dynsbm_cli.blocks.sweep.arrays import WHOLE
 from dynsbm_cli.blocks.sweep.shards import Posteriors
 from dynsbm_cli.network.grouping import Grouping
@@ -22,7 +22,7 @@ class FitOptions:
     seed: int = 0
     level: int | None = None  # from 1; None chooses it
     label_memory: bool = True
-    iterations: int | None = None  # the most sweeps in a row
+    iterations: int | None = None  # the most sweeps from a start
     chi1: float | None = None  # the penalty on steps of log π; None learns it
     chi2: float | None = None  # on steps of the log rates
     posteriors: bool = False
@@ -57,9 +57,9 @@ def concluded(
     levels: Levels,
     shown: int,
     options: FitOptions,
-    numbered: tuple[np.ndarray, int] | None = None,
+    start: Grouping | None = None,
 ) -> BlockFit:
-    """Number the groups: as in `numbered`, the earlier labels and their count, or by activity."""
+    """Number the groups: as in `start`, or by activity."""
     state, labels = levels.state, levels.labels
     if shown != levels.usual:
         state = replace(begin(graph, certain(labels[shown]), state.hazard), sweeps=state.sweeps)
@@ -73,8 +73,10 @@ def concluded(
         apart = by_side(network, graph, own)
         split = apart is not own and np.count_nonzero(np.bincount(apart)) <= (options.K or np.inf)
         own = apart if split else own
-        keeps = numbered and level == shown
-        numbers = as_before(own, *numbered, options.K) if keeps else by_activity(own)
+        if start and level == shown:
+            numbers = as_before(own, labels_in(network, start), start.K, options.K)
+        else:
+            numbers = by_activity(own)
         groupings.append(grouping_of(graph, own, numbers, options.K or 0))
         for part in state.posteriors if level == shown else ():
             label = 2 * part.label + (part.node >= network.first_target) if split else part.label

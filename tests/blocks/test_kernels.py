@@ -11,7 +11,8 @@ from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
 from dynsbm_cli.blocks.model.rates import BACKGROUND, END_SHARE, NODE_SHARE, OPENNESS, OWN, estimate
 from dynsbm_cli.blocks.model.sparse import Entries, summed
 from dynsbm_cli.blocks.search.merges import Pairs, merge_gains
-from dynsbm_cli.blocks.search.pooling import degrees, pool
+from dynsbm_cli.blocks.search.pooling import pool
+from dynsbm_cli.blocks.search.presence import degrees, present
 from dynsbm_cli.blocks.sweep.arrays import WHOLE
 from dynsbm_cli.blocks.sweep.chain import forward_backward
 from dynsbm_cli.network.build import network_of
@@ -156,7 +157,8 @@ def test_repeats_and_crowded_node_times_count_for_less():
 
 def test_pooling_counts_each_pairs_ties_among_the_busiest_nodes():
     network, tied, _ = drawn(False)
-    assert degrees(network, range(1, 3)).tolist() == tied[1:3].sum((0, 2)).tolist()
+    nodes, degree = degrees(present(network, range(1, 3)))
+    assert np.bincount(nodes, degree, network.N).tolist() == tied[1:3].sum((0, 2)).tolist()
     graph, nodes, _ = pool(network, range(1, T), budget=300, counts=True)
     shard, found = graph.shards[0].load(), np.zeros((len(nodes),) * 2)
     rows = np.repeat(shard.node_of(), np.diff(shard.tie_start))

@@ -42,11 +42,12 @@ def test_the_tables_agree_with_each_other(planted):
     moved = flows["nodes"][flows["block_from"] != flows["block_to"]].sum()
     assert moved == columns(run, "nodes")["moves"].sum() > 0
     assert columns(run, "nodes")["theta"].mean() == pytest.approx(1)
-    by_visit = table(run, "posteriors").group_by(["node", "time"])
-    sums = by_visit.aggregate([("probability", "sum"), ("probability", "max")])
+    by_node_time = table(run, "posteriors").group_by(["node", "time"])
+    sums = by_node_time.aggregate([("probability", "sum"), ("probability", "max")])
     sums = sums.sort_by([("time", "ascending"), ("node", "ascending")])
     assert np.allclose(sums["probability_sum"], 1, atol=1e-3)
-    assert np.allclose(sums["probability_max"], labels["probability"], atol=1e-4)
+    stated = labels["probability"][np.lexsort((labels["node"], labels["time"]))]
+    assert np.allclose(sums["probability_max"], stated, atol=1e-4)
 
 
 def test_a_change_of_volume_shows_unless_chi2_forbids_it(dynsbm, planted):

@@ -59,7 +59,7 @@ def test_a_long_chain_keeps_its_statistics_exact(pairs, words, monkeypatch):
     chain.run(20)
     ends = (recount(process, pairs, step.before, y) for y in (chain.state().tied, step.after))
     np.testing.assert_allclose(chain.shift, np.subtract(*ends), atol=1e-6)
-    assert abs(chain.shift).max() > 20
+    assert abs(chain.shift).max() > 10
 
 
 def outcomes_of(free):

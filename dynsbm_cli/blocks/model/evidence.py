@@ -4,6 +4,7 @@ The block model takes ties as independent draws. Real ones repeat, come in cliqu
 weights in any unit, so each counts for what it adds.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -44,7 +45,7 @@ def prepared(network: Network) -> Network:
     return network
 
 
-def _rewritten(network: Network, change) -> Network:
+def _rewritten(network: Network, change: Callable[[Shard], Shard]) -> Network:
     keep = Scratch().keep
 
     def rewrite(shard: Shard) -> ShardHandle:
@@ -59,7 +60,8 @@ def _point_at_targets(first_target: int, shard: Shard) -> Shard:
 
 
 def _score_ranks(sample: np.ndarray, shard: Shard) -> Shard:
-    """A weight becomes the exponential variable of the same rank, whatever its unit and tails."""
+    """A tie counts 1 for being there, and for its weight the exponential variable of the same
+    rank, whatever the weights' unit and tails."""
     values, counts = np.unique(sample, return_counts=True)
     above = 1 - (np.cumsum(counts) - counts / 2) / len(sample)
     scores = (1 + np.minimum(-np.log(above), 4)).astype(np.float32)

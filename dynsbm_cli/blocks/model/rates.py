@@ -39,10 +39,12 @@ class Rates(NamedTuple):
 OWN, BACKGROUND, OPENNESS, LOG_RATIO, LOG_BACKGROUND, LOG_OPENNESS, END_SHARE, NODE_SHARE = range(8)
 
 
-@kernel
-def pair_cost[Ends: (float, np.ndarray)](ends: Ends, K: int) -> Ends:
+def pair_costs[Ends: (float, np.ndarray)](ends: Ends, K: int) -> Ends:
     """Naming a partner and stating an affinity, in nats. Each of the two sides bears half."""
     return (np.log(K) + np.log1p(ends) / 2 + 1) / 2
+
+
+pair_cost = kernel(pair_costs)
 
 
 def group_cost(statistics: Statistics) -> np.ndarray:
@@ -72,7 +74,7 @@ def above_chance(statistics: Statistics) -> Sparse:
     seen, expected = ample.value, np.empty(len(ample.value))
     _expose(statistics.exposure, ample, expected)
     gain = (seen * np.log(seen / (expected + 1e-9)) - seen + expected) / 2
-    return ample.only((seen > expected) & (gain > pair_cost.py_func(seen, statistics.K)))
+    return ample.only((seen > expected) & (gain > pair_costs(seen, statistics.K)))
 
 
 @kernel
@@ -138,8 +140,8 @@ def estimate(statistics: Statistics) -> tuple[Rates, float]:
     start = np.searchsorted(pairs.column[order], np.arange(cells.K * ways + 1))
     ratio = ratio[order].astype(np.float32)
     partners = Partners(start, rows[order] // ways, ratio, np.log(ratio), order)
-    pair_costs = pair_cost.py_func(np.maximum(pairs.value, 0), cells.K)  # type: ignore[attr-defined]
-    cost = group_cost(statistics).sum() + pair_costs.sum() + own_cost + background_cost
+    cost = group_cost(statistics).sum() + pair_costs(np.maximum(pairs.value, 0), cells.K).sum()
+    cost += own_cost + background_cost
     return Rates(cells, table, partners), float(cost)
 
 

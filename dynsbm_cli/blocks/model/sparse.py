@@ -93,7 +93,7 @@ def _sort_and_add(
 
 
 @kernel
-def value_at(matrix: Sparse, row: int, column: int) -> float:
+def value_at(matrix: Sparse, row: int, column: int | np.int64) -> float:
     low, high = matrix.start[row], matrix.start[row + 1]
     while low < high:
         middle = (low + high) >> 1

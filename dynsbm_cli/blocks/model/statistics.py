@@ -27,11 +27,6 @@ class CellCounts(NamedTuple):
     members: np.ndarray  # node-times
     arrivals: np.ndarray  # those that begin a spell
 
-    def __iadd__(self, other: CellCounts) -> CellCounts:  # type: ignore[override, misc]
-        for own, more in zip(self, other, strict=True):
-            own += more
-        return self
-
 
 def no_counts(cells: int, ways: int) -> CellCounts:
     return CellCounts(*(np.zeros((cells, width)) for width in (ways, ways, 1, 1)))
@@ -109,7 +104,7 @@ class Statistics:
 
 
 @kernel
-def exposure(of: Exposure, side: int, other: int) -> float:
+def exposure(of: Exposure, side: int, other: int | np.int64) -> float:
     """The ends that would lead from one side to another if ties followed degree alone."""
     born, ended, origin = of.cells
     ways = of.volume.shape[1]
@@ -123,7 +118,8 @@ def count(graph: Graph, beliefs: np.ndarray, cells: Cells) -> Statistics:
     """Each node-time counts for its label by its confidence, and not at all if it has none."""
     counts, between, moves = no_counts(cells.size, graph.ways), [], []
     for more, entries, flows in graph.map(partial(_count_shard, beliefs, cells, graph.ways)):
-        counts += more
+        for total, part in zip(counts, more, strict=True):
+            total += part
         between.append(entries)
         moves += [flows, Entries(flows.column, flows.row, flows.value)]
     sides = cells.K * graph.ways

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ from dynsbm_cli.runtime.progress import track
 
 # Effort follows the network's size and never the clock, so reruns agree.
 _SMALL = 150_000  # tie ends and node-times, up to which every start is followed through
-_SAMPLED_TIES = 600_000  # in which births are sought, before any have been found
+_SAMPLED_TIES = 6e5  # in which births are sought, before any have been found
 _BIRTH_ROUNDS = 3
 _AMPLE_DEGREE = 24  # ties of a node in a period, beyond which a wider one shows little more
 _WORTHWHILE = 1e-3  # of the objective, gained by a round
@@ -33,7 +32,7 @@ _WORTHWHILE = 1e-3  # of the objective, gained by a round
 class Wishes(NamedTuple):
     fewest: int | None = None  # groups; None leaves each a number for life
     seed: int = 0
-    limit: int = SWEEP_LIMIT  # sweeps in a row
+    limit: int = SWEEP_LIMIT  # sweeps from a start
     posteriors: bool = False
 
 
@@ -107,7 +106,7 @@ def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search,
     labels = np.full(network.N, -1)
     labels[wide.nodes] = labels_of(wide.state.beliefs)
     frame = search_for(network, dispersion, labels, len(wide.period), wishes)
-    graph, fits = frame.graph, []
+    graph, fits = frame.graph, list[tuple[State, int]]()
 
     narrow = ([start for start in found if len(start.period) <= WIDENING] or found[:1])[-1]
     if passes_through(network, narrow):
@@ -117,11 +116,12 @@ def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search,
             return frame, state
         fits.append((state, len(narrow.period)))
     ranked = sorted(found, key=lambda start: -start.gain)
-    for start, following in track(list(pairwise([*ranked, None])), "Sweeping"):
+    for start in track(ranked, "Sweeping"):
+        promising = start is ranked[0] or (small and start.gain > ranked[0].gain / 4)
+        if not promising and fits[-1][0].score > 0:
+            break
         state = frame.refined(start_from(graph, propagated(network, graph, start, dispersion)))
         fits.append((state, len(start.period)))
-        if state.score > 0 and not (small and following and following.gain > start.gain / 4):
-            break
     return frame, frame.with_births(*max(fits, key=lambda fit: (fewest <= fit[0].K, fit[0].score)))
 
 

@@ -42,7 +42,7 @@ def with_births(
         chosen = unclaimed[cluster] & free
         labels = K + (np.cumsum(unclaimed) - 1)[cluster[chosen]]
         _relabel_spells(graph.node_start, places[chosen], labels, beliefs)
-        K += unclaimed.sum()
+        K += int(unclaimed.sum())
     return beliefs if K > state.K else None
 
 
@@ -57,7 +57,8 @@ def _new_clusters(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A node-time for each member of the period's new clusters, and which cluster it is in."""
     pooled = pool(network, period, dependence.dispersion, repeat_weight=dependence.repeat_weight)
-    places = sum(first_places(graph, pooled.nodes, t) for t in (period.start, period.stop)) // 2
+    first, end = (first_places(graph, pooled.nodes, t) for t in (period.start, period.stop))
+    places = (first + end) // 2
     if not pooled.graph.ends:
         return places, places
     labels, rng = labels_of(beliefs[places]), generator(seed, "births", period.start, period.stop)

@@ -35,7 +35,7 @@ def merged_for_periods(
         gain, period = _best_period(statistics, shared, k, partner[k], hazard)
         if gain > 0:
             offers.append((-gain, k, period.start, period.stop))
-    joins, busy = np.zeros((cells.K + 1, 2), np.uint16), set()
+    joins, busy = np.zeros((cells.K + 1, 2), np.uint16), set[int]()
     for _, k, start, stop in sorted(offers):
         if not {k, partner[k]} & busy:
             joins[k] = start, stop
@@ -133,8 +133,8 @@ def _best_period(
         after[-1] = parting[order][-1] * outlives
         gain -= after + 1
         if gain.max() > best[0]:
-            part = times[order][: gain.argmax() + 1]
-            best = gain.max(), range(part.min(), part.max() + 1)
+            period = times[order][: gain.argmax() + 1]
+            best = gain.max(), range(period.min(), period.max() + 1)
     return best
 
 

@@ -10,7 +10,6 @@ from dynsbm_cli.blocks.em import (
     SWEEP_LIMIT,
     State,
     at_least_seen,
-    is_clear,
     proposed,
     recount,
     settle,
@@ -20,9 +19,11 @@ from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.search.merges import merge_names, merged
 from dynsbm_cli.blocks.search.periods import merged_for_periods
+from dynsbm_cli.blocks.sweep.arrays import WHOLE
 
 _ROUGH_SWEEPS, _TRIAL_SWEEPS = 2, 6  # while the number of groups falls fast, and slowly
-_ROUNDS = 20
+_DEAR = 500_000  # tie ends
+_CLEAR = 0.98  # mean probability
 _MANY = 64  # groups
 
 
@@ -30,27 +31,41 @@ def start_from(graph: Graph, beliefs: np.ndarray) -> State:
     return proposed(graph, *recount(graph, beliefs), FIRST_HAZARD)
 
 
-def refine(graph: Graph, state: State, fewest: int = 2, limit: int = SWEEP_LIMIT) -> State:
-    """Where labels are in doubt, counts promise too much of a merge, so a sweep checks them."""
-    state, settled = settle(graph, state, 1), False
-    if not (is_clear(state) or state.converged):
-        state = settle(graph, state, 1)
-    for _ in range(_ROUNDS):
+def refine(
+    graph: Graph, state: State, fewest: int = 2, limit: int = SWEEP_LIMIT, run: int = SWEEP_LIMIT
+) -> State:
+    """With at most `limit` sweeps, and `run` in a row.
+
+    Counts promise too much of a merge where labels are in doubt, so a sweep then checks them.
+    """
+    last = state.sweeps + limit
+
+    def swept(state: State, sweeps: int) -> State:
+        return settle(graph, state, min(sweeps, run, last - state.sweeps))
+
+    state, settled = swept(state, 1), False
+    if not (_trusted(graph, state) or state.converged):
+        state = swept(state, 1)
+    while state.sweeps < last:
         trial, simpler = _simplified(graph, state, fewest)
         pairs, chosen = (len(each.statistics.between.value) for each in (state, trial))
         if not simpler and (settled or (state.converged and abs(pairs - chosen) <= chosen // 20)):
             break
-        rough = simpler and 8 < trial.K < 0.8 * state.K
-        sweeps = _ROUGH_SWEEPS if rough else _TRIAL_SWEEPS if simpler else limit
-        trial = settle(graph, trial, min(limit, sweeps))
-        trusted = trial.K < state.K and (is_clear(state) or state.score <= 0)
+        rough = 8 < trial.K < 0.8 * state.K
+        trial = swept(trial, _ROUGH_SWEEPS if rough else _TRIAL_SWEEPS if simpler else limit)
+        trusted = trial.K < state.K and (_trusted(graph, state) or state.score <= 0)
         if simpler and not trusted and trial.score <= state.score:
-            return state if state.converged else settle(graph, state, limit)
+            return state if state.converged else swept(state, limit)
         calm = trial.converged and trial.sweeps - state.sweeps <= _ROUGH_SWEEPS
-        if calm and (not simpler or (is_clear(state) and state.K - trial.K < 0.2 * state.K)):
+        if calm and (not simpler or (trusted and trial.K > 0.8 * state.K)):
             return trial  # too little has changed to open another merge
         state, settled = trial, not simpler or settled
-    return state if state.converged or settled else settle(graph, state, limit)
+    return state if state.converged or settled else swept(state, limit)
+
+
+def _trusted(graph: Graph, state: State) -> bool:
+    """Whether a sweep is dear, and the last left too few labels in doubt to need another."""
+    return graph.ends > _DEAR and bool(state.probability.mean() > _CLEAR * WHOLE)
 
 
 def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
@@ -59,9 +74,9 @@ def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
     None if no group is left beyond those that there were `before`.
     """
     beliefs, statistics = recount(graph, beliefs)
-    if is_clear(before):
-        if merged(statistics, partial(merge_names, hazard=before.hazard))[1].K <= before.K:
-            return None
+    merges = partial(merge_names, hazard=before.hazard)
+    if _trusted(graph, before) and merged(statistics, merges)[1].K <= before.K:
+        return None
     joined = merged_for_periods(graph, beliefs, statistics, before.hazard)
     if joined is not None:
         beliefs, statistics = recount(graph, joined)
@@ -72,7 +87,7 @@ def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
     """Recounted, and with the merges that promise a gain, if there are any."""
     beliefs, statistics = recount(graph, state.beliefs)
     K = statistics.K
-    if not is_clear(state):
+    if not _trusted(graph, state):
         fewest = max(fewest, (K + 1) // 2 if K <= _MANY else K // 8)
     names, statistics = merged(statistics, partial(merge_names, hazard=state.hazard, fewest=fewest))
     if simpler := statistics.K < K:

@@ -89,12 +89,16 @@ def mean_degree(network: Network, period: range) -> float:
 def static_fit(graph: Graph, fewest: int, rng: np.random.Generator, faint: bool) -> State:
     """Local moves find small groups in any number. A spectral start finds faint ones, and those
     that are no modules. The `faint` ones show only if few are sought."""
-    best = refine(graph, start_from(graph, certain(local_moves(adjacency(graph), rng))), fewest, STATIC_SWEEPS)
+
+    def refined(labels: np.ndarray) -> State:
+        return refine(graph, start_from(graph, certain(labels)), fewest, run=STATIC_SWEEPS)
+
+    best = refined(local_moves(adjacency(graph), rng))
     likely = max(fewest, best.K if best.score > 0 else 0)
     if likely <= _DIMENSIONS[1] or fewest > best.K:
         dimensions = max(fewest, int(np.clip(1.3 * likely, *_DIMENSIONS)))
         labels = spectral_labels(graph, int(1.4 * dimensions) + 2, rng, dimensions)
-        rival = refine(graph, start_from(graph, certain(labels)), fewest, STATIC_SWEEPS)
+        rival = refined(labels)
         best = max(best, rival, key=lambda state: (fewest <= state.K, state.score))
     if best.score > 0 or not faint:
         return best

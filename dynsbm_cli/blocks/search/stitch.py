@@ -43,7 +43,9 @@ def stitched(
     task = partial(_clusters, network, dispersion, resolution, seed)
     beliefs = np.full(graph.size, UNLABELLED, np.int32)
     last, K = np.full(network.N, NO_LABEL), 0
-    for period, (nodes, clusters) in zip(periods, map_tasks(task, periods, local=True), strict=True):
+    for period, (nodes, clusters) in zip(
+        periods, map_tasks(task, periods, local=True), strict=True
+    ):
         names = _inherited(clusters, last[nodes])
         new = np.flatnonzero(names < 0)
         names[new], K = K + np.arange(len(new)), K + len(new)
@@ -59,7 +61,9 @@ def _clusters(
 ) -> tuple[np.ndarray, np.ndarray]:
     graph, nodes, _ = pool(network, period, dispersion)
     rng = generator(seed, "stitch", period.start)
-    return nodes, louvain(adjacency(graph), rng, np.full(graph.size, resolution)) if graph.size else nodes
+    return nodes, louvain(
+        adjacency(graph), rng, np.full(graph.size, resolution)
+    ) if graph.size else nodes
 
 
 def _inherited(clusters: np.ndarray, earlier: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def forward_backward(
             for k in range(lanes):
                 work[0, k] = staying[s, k] * work[0, k] + redrawn
                 moving[s, k] *= np.float32(1) - posterior[s - 1, k]  # a draw may change nothing
-            moves += row_sum(moving, s, lanes)
+            moves += float(row_sum(moving, s, lanes))
     return log_likelihood + np.log(product), moves
 
 

@@ -1,6 +1,6 @@
 """From a node-time's posterior to its belief, and its part in the next M step."""
 
-from numpy import float32
+from numpy import float32, uint64
 
 from dynsbm_cli.blocks.model.beliefs import (
     CERTAIN,
@@ -37,7 +37,7 @@ def conclude(
     found: Findings,
     place: int,
     s: int,
-    zero: int,
+    zero: uint64,
     lanes: int,
     rests: bool,
 ) -> None:
@@ -61,8 +61,8 @@ def conclude(
         ahead = c if best == own else _confidence(work, s, best, lanes)
         ahead *= work.evidence[s, work.lane_of[best]]
         found.sums[AHEAD] += (ahead - was * work.evidence[s, work.lane_of[before]]) / 2
-    odds = (log(c / max(float32(1) - c, float32(1e-6))) - LEAST_LOG_ODDS) * STEPS_PER_NAT
-    odds = min(max(int(odds + 0.5), 0), CERTAIN)
+    steps = (log(c / max(float32(1) - c, float32(1e-6))) - LEAST_LOG_ODDS) * STEPS_PER_NAT
+    odds = min(max(int(steps + 0.5), 0), CERTAIN)
     found.beliefs[place] = own << ODDS_BITS | odds
     found.sums[CHANGED] += own != before
     moved = s > 0 and found.beliefs[place - 1] >> ODDS_BITS != own

@@ -88,9 +88,9 @@ def _support(work: Work, listed: int, label: uint64, gain: float32) -> int:
 
 
 @bare_kernel
-def _admit(work: Work, used: int, label: int, lead: float32) -> int:
+def _admit(work: Work, used: int, label: int | np.int32, lead: float32) -> int:
     """Give a label a lane, if need be that of the label with the least lead."""
-    lane = np.int64(work.lane_of[label])
+    lane: int = work.lane_of[label] + 0
     if lane < LANES:
         work.leads[lane] = max(work.leads[lane], lead)
         return used

@@ -37,7 +37,14 @@ _ONE = float32(1)
 
 @bare_kernel
 def hear(
-    shard: Shard, rates: Rates, work: Work, belief: int, place: int, s: int, zero: int, lanes: int
+    shard: Shard,
+    rates: Rates,
+    work: Work,
+    belief: int,
+    place: int,
+    s: int,
+    zero: uint64,
+    lanes: int,
 ) -> None:
     """Fill step s of `evidence` from the ties of a node-time, which so far had `belief`."""
     _, _, snapshot_of, tie_start, ties, weights = shard
@@ -114,7 +121,7 @@ def tally(
     found: Findings,
     place: int,
     s: int,
-    zero: int,
+    zero: uint64,
     lanes: int,
 ) -> tuple[float32, float32, float32]:
     """Count a node-time's ties, as far as both ends' labels are revealed.

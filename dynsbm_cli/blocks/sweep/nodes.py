@@ -59,13 +59,14 @@ def sweep_nodes(
             hear(shard, rates, work, echo, place, s, uint64(zero), lanes)
             gap = model.elapsed[t] - model.elapsed[snapshot_of[place - 1]] if s else 0
             stay = stay_once if gap == 1 else np.exp(-model.hazard * gap) if gap else 0.0
-            peaks += _emit(work, s, float32(stay), lanes)
+            peaks += float(_emit(work, s, float32(stay), lanes))
             if s and own[place - 1] >= 0:
                 share = work.step[SHARES, work.lane_of[own[place - 1] >> ODDS_BITS]]
                 found.sums[CHANCES] += (1 - stay) * (1 - share)
             if survival is not None:
                 held = _held(shard, own, place, s)
-                peaks += weigh_survival(shard, rates, work, survival, held, place, s, zero, lanes)
+                peak = weigh_survival(shard, rates, work, survival, held, place, s, zero, lanes)
+                peaks += float(peak)
         chain = work.staying, work.moving, work.posterior, work.spare
         log_likelihood, moves = forward_backward(*chain, end - begin, lanes)
         found.sums[MOVES] += moves
@@ -85,7 +86,7 @@ def sweep_nodes(
 
 
 @bare_kernel
-def _emit(work: Work, s: int, stay: float32, lanes: int) -> float:
+def _emit(work: Work, s: int, stay: float32, lanes: int) -> float32:
     """Step s of the chain, from its evidence. Returns the log of the factor taken out."""
     evidence, step = work.evidence, work.step
     whole = np.int32(-(2**30))  # rounded, the peak serves as well, and its search vectorises

@@ -61,7 +61,7 @@ def weigh_survival(
     s: int,
     zero: int,
     lanes: int,
-) -> float:
+) -> float32:
     """Multiply step s of the chain by this channel, and return the log of the factor taken out.
 
     `held` is the node's label one snapshot earlier, or -1 if it had no tie then.
