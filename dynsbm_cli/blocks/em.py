@@ -146,6 +146,7 @@ def settle(
         tolerance = _LEVEL * abs(state.score)
         best, stalls = (state.score, 0) if state.score > best + tolerance else (best, stalls + 1)
         still = state.changed <= settled or abs(state.score - score) < tolerance
+        still &= number > 1 or graph.T == 1 or not graph.is_cheap  # a first objective is rough
         if (still and _alike(hazard, state.hazard, graph.size)) or stalls == _PATIENCE:
             return replace(state, converged=True)
         swinging |= number > 1 and state.changed > 0.7 * changed

@@ -1,5 +1,6 @@
 """The levels of a fit: its finest groups, the modules that they form, and wider circles."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from dynsbm_cli.blocks.modules import circles, modules
 from dynsbm_cli.blocks.search.merges import merge_names, merged
 
 _FAITHFUL = 0.7  # of the objective: modules that keep less hide roles, and are not shown first
+_CALMER = 0.01
 _NEGLIGIBLE = 0.001  # of the objective: a finer level that gains less is dropped
 
 
@@ -57,7 +59,8 @@ def levels_of(graph: Graph, state: State, limit: int) -> Levels:
         if modular.score >= _FAITHFUL * state.score:
             if modular.score < state.score - _NEGLIGIBLE * abs(state.score):
                 parents = labels_of(modular.beliefs)
-                finer = [_within(graph, labels_of(beliefs), names, parents, modular.hazard)]
+                parts = _within(graph, labels_of(beliefs), names, parents, modular.hazard)
+                finer = [parts] * int(len(np.unique(parts)) > len(np.unique(parents)))
             state = modular
             beliefs, statistics = recount(graph, state.beliefs)
     labels = [*finer, labels_of(beliefs)]
@@ -70,10 +73,11 @@ def levels_of(graph: Graph, state: State, limit: int) -> Levels:
 def _settled(
     graph: Graph, state: State, beliefs: np.ndarray, statistics: Statistics, limit: int
 ) -> State:
-    start = State(
-        beliefs, own_pairs(statistics), state.hazard, earlier=beliefs, sweeps=state.sweeps
-    )
-    return settle(graph, start, limit)
+    """Parts' moves can keep up a hazard that the whole does not need, so a lower is tried too."""
+    start = State(beliefs, own_pairs(statistics), earlier=beliefs, sweeps=state.sweeps)
+    hazards = [state.hazard] + [state.hazard * _CALMER] * graph.is_cheap
+    fits = (settle(graph, replace(start, hazard=hazard), limit) for hazard in hazards)
+    return max(fits, key=lambda fit: fit.score)
 
 
 def _within(

@@ -18,7 +18,9 @@ from dynsbm_cli.runtime.seeds import generator
 
 _CLOSER = 2  # parts of a module tie so many times as often as strangers
 _ROLES = 0.1  # of a pair's ties: where so many more cross than by chance, the two are roles
-_REGARD = 1 / 6  # for the objective, so that a walk all but indifferent joins no distinct groups
+# Nats of the objective for each tie. A loss far below it is a detail; one near it must be made up
+# in full by the walk, which would otherwise join two classes that share a break.
+_DISTINCT = 0.5
 
 
 def modules(
@@ -28,8 +30,10 @@ def modules(
 
     def best_merges(statistics: Statistics) -> np.ndarray:
         K, (pairs, gains) = statistics.K, _shortening(statistics, _close(statistics))
-        gains += _REGARD * np.minimum(merge_gains(statistics, pairs, hazard), 0)
-        sizes, worth = statistics.cells.by_group(statistics.counts.volume).sum(1), gains > 0
+        sizes = statistics.cells.by_group(statistics.counts.volume).sum(1)
+        ties = (sizes[pairs.first] + sizes[pairs.second]) / 2
+        lost = np.maximum(-merge_gains(statistics, pairs, hazard), 0) / ties
+        worth = gains / ties > lost**2 / _DISTINCT
         pairs = Pairs(pairs.first[worth], pairs.second[worth])
         return joined(sizes, pairs, gains[worth], max(fewest, K - 1 - K // 8))
 

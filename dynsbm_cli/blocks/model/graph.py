@@ -15,6 +15,7 @@ from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
 
 HAZARDS = np.geomspace(1e-7, 3, 100)  # fresh draws of a label per window
+_CHEAP_ENDS = 500_000
 _LONGEST_GAP = 1 << 16  # windows
 
 
@@ -36,6 +37,11 @@ class Graph:
     @property
     def T(self) -> int:
         return len(self.elapsed)
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether a sweep costs too little to be worth saving."""
+        return self.ends <= _CHEAP_ENDS
 
     @cached_property
     def draws(self) -> np.ndarray:

@@ -22,7 +22,6 @@ from dynsbm_cli.blocks.search.periods import merged_for_periods
 from dynsbm_cli.blocks.sweep.arrays import WHOLE
 
 _ROUGH_SWEEPS, _TRIAL_SWEEPS = 2, 6  # while the number of groups falls fast, and slowly
-_DEAR = 500_000  # tie ends
 _CLEAR = 0.98  # mean probability
 _MANY = 64  # groups
 
@@ -65,7 +64,7 @@ def refine(
 
 def _trusted(graph: Graph, state: State) -> bool:
     """Whether a sweep is dear, and the last left too few labels in doubt to need another."""
-    return graph.ends > _DEAR and bool(state.probability.mean() > _CLEAR * WHOLE)
+    return not graph.is_cheap and bool(state.probability.mean() > _CLEAR * WHOLE)
 
 
 def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
