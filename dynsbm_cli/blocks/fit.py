@@ -9,11 +9,12 @@ from dynsbm_cli.blocks.em import State, begin, settle, step
 from dynsbm_cli.blocks.levels import Levels, levels_of, reduced, single
 from dynsbm_cli.blocks.model.beliefs import certain, guessed, labels_of
 from dynsbm_cli.blocks.model.dependence import dispersion
-from dynsbm_cli.blocks.model.evidence import Dependence, graph_of, prepared
+from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.numbering import labels_in
 from dynsbm_cli.blocks.result import BlockFit, FitOptions, concluded
 from dynsbm_cli.blocks.search.best import Search, Wishes, search, search_for
+from dynsbm_cli.blocks.search.channels import weighed
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
 from dynsbm_cli.evaluate.agreement import nmi
@@ -32,7 +33,7 @@ def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = N
     """Search, or go on from `start`, whose groups then keep their numbers."""
     if not options.label_memory:
         return _without_memory(network, options, start)
-    network = prepared(network)
+    network = weighed(network)
     before = labels_in(network, start) if start else None
     if start and before is not None and before.max() >= 0:
         frame, state = _from_start(network, options, start, before)
@@ -52,7 +53,7 @@ def fit_blocks(network: Network, options: FitOptions, start: Grouping | None = N
 
 def continue_labels(network: Network, grouping: Grouping, since: int) -> Grouping:
     """Keep the labels before the snapshot `since`, and fit the rest to the same groups."""
-    network, last = prepared(network), grouping.in_snapshot(since - 1)
+    network, last = weighed(network), grouping.in_snapshot(since - 1)
     graph = search_for(network, dispersion(network), last, WIDENING, Wishes()).graph
     before = labels_in(network, grouping)
     used = np.flatnonzero(np.bincount(before[before >= 0]))
@@ -143,7 +144,7 @@ def _without_memory(network: Network, options: FitOptions, start: Grouping | Non
     if start and (options.K or start.K) < start.K:
         start = fit_blocks(network, FitOptions(options.K, options.seed), start).grouping
     K = options.K or (start or fit_blocks(network, FitOptions(None, options.seed)).grouping).K
-    network = prepared(network)
+    network = weighed(network)
     graph = graph_of(network, Dependence(), options.posteriors)
     before = labels_in(network, start) if start else None
     labels = (
@@ -159,7 +160,7 @@ def initial_labels(
 ) -> tuple[BlockFit, int]:
     """Spectral labels for periods of `width` snapshots, aligned and swept once; and that width."""
     K = K or fit_blocks(network, FitOptions(None, seed)).grouping.K
-    network = prepared(network)
+    network = weighed(network)
     if width is None:
         found = starts(network, max(K, 2), 0.0, seed, every=False)
         width = len(max(found, key=lambda start: start.gain).period)

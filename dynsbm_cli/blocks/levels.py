@@ -11,7 +11,7 @@ from dynsbm_cli.blocks.model.beliefs import certain, labels_of, renamed
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.model.statistics import Statistics
-from dynsbm_cli.blocks.modules import circles, modules
+from dynsbm_cli.blocks.modules import circles, completed, modules
 from dynsbm_cli.blocks.search.merges import merge_names, merged
 
 _FAITHFUL = 0.7  # of the objective: modules that keep less hide roles, and are not shown first
@@ -55,7 +55,8 @@ def levels_of(graph: Graph, state: State, limit: int) -> Levels:
     beliefs, statistics = recount(graph, state.beliefs)
     finer, (names, coarse) = [], modules(statistics, state.hazard)
     if coarse.K < statistics.K:
-        modular = _settled(graph, state, renamed(beliefs, names), coarse, limit)
+        names = completed(names, statistics)
+        modular = _settled(graph, state, renamed(beliefs, names), statistics.renamed(names), limit)
         if modular.score >= _FAITHFUL * state.score:
             if modular.score < state.score - _NEGLIGIBLE * abs(state.score):
                 parents = labels_of(modular.beliefs)

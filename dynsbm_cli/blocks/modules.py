@@ -14,6 +14,7 @@ from dynsbm_cli.blocks.model.sparse import Entries, Sparse, summed, values_at
 from dynsbm_cli.blocks.model.statistics import Statistics
 from dynsbm_cli.blocks.search.local_moves import louvain
 from dynsbm_cli.blocks.search.merges import Pairs, joined, merge_gains, merged
+from dynsbm_cli.evaluate.matching import overlap_of
 from dynsbm_cli.runtime.seeds import generator
 
 _CLOSER = 2  # parts of a module tie so many times as often as strangers
@@ -38,6 +39,19 @@ def modules(
         return joined(sizes, pairs, gains[worth], max(fewest, K - 1 - K // 8))
 
     return merged(statistics, best_merges)
+
+
+def completed(names: np.ndarray, statistics: Statistics) -> np.ndarray:
+    """The circles, if every module of several groups is one of them; otherwise the modules.
+
+    A walk that is all but indifferent would join the teams of some departments and not of others.
+    """
+    if (wider := circles(statistics)) is None:
+        return names
+    module, circle, shared = overlap_of(names, wider)
+    several = np.bincount(names)[module] > 1
+    whole = (shared == np.bincount(names)[module]) & (shared == np.bincount(wider)[circle])
+    return wider if whole[several].all() and 2 * several.sum() > wider.max() else names
 
 
 def _close(statistics: Statistics) -> Pairs:

@@ -7,9 +7,10 @@ import numpy as np
 from dynsbm_cli.blocks.em import FIRST_HAZARD, SWEEP_LIMIT, State, begin, settle, step
 from dynsbm_cli.blocks.levels import single
 from dynsbm_cli.blocks.model.beliefs import certain, labels_of
-from dynsbm_cli.blocks.model.evidence import graph_of, prepared
+from dynsbm_cli.blocks.model.evidence import graph_of
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.result import BlockFit, FitOptions, concluded
+from dynsbm_cli.blocks.search.channels import weighed
 from dynsbm_cli.blocks.sweep.survival import no_survival_counts
 from dynsbm_cli.evaluate.agreement import misclustering
 from dynsbm_cli.network.network import Network
@@ -24,7 +25,7 @@ def with_survival(
 
     A later start must gain a nat for each label that it changes, so that noise changes nothing.
     """
-    network = prepared(network)
+    network = weighed(network)
     graph, best = graph_of(network, fit.dependence), None
     for labels in starts:
         state = _settled(graph, labels, fit.hazard)

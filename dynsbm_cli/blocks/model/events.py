@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynsbm_cli.blocks.model.beliefs import ODDS_BITS
+from dynsbm_cli.blocks.model.beliefs import ODDS_BITS, confidences_of
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.model.statistics import Statistics
 from dynsbm_cli.evaluate.matching import overlap_of
@@ -34,6 +34,7 @@ def events_saving(
 ) -> float:
     """The nats by which events cost less than their moves would one by one."""
     places, origin = moves(graph, beliefs), statistics.cells.origin
+    places = places[confidences_of(beliefs[places]) * confidences_of(beliefs[places - 1]) > 0.25]
     cells = (
         origin[beliefs[at] >> ODDS_BITS] + graph.snapshot_of[at] for at in (places - 1, places)
     )

@@ -31,15 +31,18 @@ class Dependence(NamedTuple):
         return ties ** -np.log2(1 + self.dispersion)
 
 
-def prepared(network: Network) -> Network:
-    """With the two sides of a bipartite network as a direction, and weights as scores of ranks."""
+def prepared(network: Network, presence: float = 1.0) -> Network:
+    """With the two sides of a bipartite network as a direction, and weights as scores of ranks.
+
+    `presence` is what a tie scores for being there at all.
+    """
     if network.first_target is not None and not network.directed:
         network = _rewritten(network, partial(_point_at_targets, network.first_target))
         network = replace(network, directed=True)
     if network.weight_cap is not None:
         stride = int(network.tie_counts.sum()) // _SAMPLE + 1
         parts = network.map_shards(lambda shard: shard.weights[::stride].copy(), local=True)
-        network = _rewritten(network, partial(_score_ranks, np.sort(np.concatenate(list(parts)))))
+        network = _rewritten(network, partial(_score_ranks, np.concatenate(list(parts)), presence))
         unit = weight_unit(list(map(ShardHandle.load, network.shards)), network.T, network.directed)
         network = _rewritten(network, lambda shard: shard._replace(weights=shard.weights / unit))
     return network
@@ -59,12 +62,11 @@ def _point_at_targets(first_target: int, shard: Shard) -> Shard:
     return shard._replace(ties=shard.ties | incoming * np.uint32(INCOMING))
 
 
-def _score_ranks(sample: np.ndarray, shard: Shard) -> Shard:
-    """A tie counts 1 for being there, and for its weight the exponential variable of the same
-    rank, whatever the weights' unit and tails."""
+def _score_ranks(sample: np.ndarray, presence: float, shard: Shard) -> Shard:
+    """A weight scores as the exponential variable of its rank, whatever its unit and tails."""
     values, counts = np.unique(sample, return_counts=True)
     above = 1 - (np.cumsum(counts) - counts / 2) / len(sample)
-    scores = (1 + np.minimum(-np.log(above), 4)).astype(np.float32)
+    scores = (presence + np.minimum(-np.log(above), 4)).astype(np.float32)
     return shard._replace(weights=scores[np.searchsorted(values[:-1], shard.weights)])
 
 

@@ -11,6 +11,7 @@ from dynsbm_cli.blocks.model.beliefs import labels_of
 from dynsbm_cli.blocks.model.dependence import repeat_weight
 from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
 from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.model.sparse import run_sums
 from dynsbm_cli.blocks.search.births import with_births
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.pooling import pool
@@ -18,6 +19,7 @@ from dynsbm_cli.blocks.search.propagate import propagated
 from dynsbm_cli.blocks.search.refine import dated, refine, start_from
 from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, gain, mean_degree, starts
 from dynsbm_cli.blocks.search.stitch import passes_through, stitched
+from dynsbm_cli.blocks.sweep.arrays import WHOLE
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.progress import track
 
@@ -25,7 +27,8 @@ from dynsbm_cli.runtime.progress import track
 _SMALL = 150_000  # tie ends and node-times, up to which every start is followed through
 _SAMPLED_TIES = 6e5  # in which births are sought, before any have been found
 _BIRTH_ROUNDS = 3
-_AMPLE_DEGREE = 24  # ties of a node in a period, beyond which a wider one shows little more
+_AMPLE_DEGREE = 24  # ties of a node in a period, beyond which only small groups can hide
+_DOUBTFUL = 0.25  # of the nodes
 _WORTHWHILE = 1e-3  # of the objective, gained by a round
 
 
@@ -58,25 +61,24 @@ class Search:
 
     def with_births(self, state: State, width: int) -> State:
         """Periods narrower than the start's show brief groups, and wider ones faint groups."""
-        T, budget = self.network.T, _SAMPLED_TIES
-        widths = [min(WIDENING * width, T), width, max(width // WIDENING, 1)]
-        if is_small(self.network):
-            widths[0] = T
-        else:
-            faint = mean_degree(self.network, around_middle(self.network, width)) < _AMPLE_DEGREE
-            widths = widths[not faint : 2]
+        T, budget, small = self.network.T, _SAMPLED_TIES, is_small(self.network)
+        wide, narrow = T if small else min(WIDENING * width, T), max(width // WIDENING, 1)
+        ample = mean_degree(self.network, around_middle(self.network, width)) >= _AMPLE_DEGREE
         for round in track(range(_BIRTH_ROUNDS), "Seeking new groups"):
             before = state
+            widths = [wide, width, narrow][: 3 if small else 2 + round][0 if small else round :]
             for each in dict.fromkeys(widths):
                 periods, seed = list(self._periods(each, budget)), self.wishes.seed + round
-                born = with_births(self.network, self.graph, state, periods, self.dependence, seed)
+                dear = self.network.tie_counts.sum() * each / T > _SAMPLED_TIES
+                some = each > width and ample and dear
+                among = _doubtful(self.graph, state) if some else None
+                settings = periods, self.dependence, seed, among
+                born = with_births(self.network, self.graph, state, *settings)
                 if born is not None and (trial := dated(self.graph, born, state)):
                     state = best_of(state, self.refined(trial))
             if not state.score - before.score > _WORTHWHILE * abs(state.score):
                 break
             budget = np.inf
-            if not is_small(self.network):
-                widths = [width, max(width // WIDENING, 1)][round:]
         return state
 
     def _periods(self, width: int, budget: float) -> Iterator[range]:
@@ -93,6 +95,13 @@ class Search:
 
 def best_of(*states: State) -> State:
     return max(states, key=lambda state: state.score)
+
+
+def _doubtful(graph: Graph, state: State) -> np.ndarray:
+    """The nodes that their groups explain least, as they would the members of a hidden one."""
+    doubt = run_sums(WHOLE - state.probability.astype(np.float32), graph.node_start)
+    doubt /= np.maximum(np.diff(graph.node_start), 1)
+    return doubt > np.quantile(doubt, 1 - _DOUBTFUL)
 
 
 def is_small(network: Network) -> bool:

@@ -29,15 +29,20 @@ def pool(
     budget: float = np.inf,
     counts: bool = False,
     repeat_weight: float | None = None,
+    among: np.ndarray | None = None,
 ) -> Pooled:
     """The period's ties among its busiest nodes, as many as have about `budget` among them.
 
     A pair's ties are not independent, so their weight is divided by the root of their number.
     With `counts`, a pair's weight is that number, whichever way the ties point.
+    A mask `among` names the nodes instead.
     """
     parts = present(network, period)
     nodes, degree = degrees(parts)
-    if (ties := degree.sum() / 2) > budget:
+    ties = degree.sum() / 2
+    if among is not None:
+        nodes = nodes[among[nodes]]
+    elif ties > budget:
         order = np.argsort(-degree, kind="stable")
         # Nodes that hold a share of the tie ends have about its square of the ties among them.
         enough = np.searchsorted(np.cumsum(degree[order]), 2 * np.sqrt(budget * ties))
