@@ -17,26 +17,27 @@ from dynsbm_cli.evaluate.logistic import logit
 from dynsbm_cli.network.shards import LASTS, Shard
 from dynsbm_cli.runtime.jit import bare_kernel
 
-STAYED, MOVED = range(2)
+STAYED, MOVED, ARRIVED = range(3)  # the last had no tie in the snapshot before
 ENDS, INSIDE, EXPECTED = range(3)
+_NEARLY_ALL = float32(0.9999)  # so that rounding leaves no chance below 0
 
 
 class SurvivalCounts(NamedTuple):
     fates: np.ndarray  # moved × in the same group × lasted: ties of the snapshot before
-    ends: np.ndarray  # moved × the names above: this snapshot's
+    ends: np.ndarray  # the three states × the names above: this snapshot's
 
 
 class Survival(NamedTuple):
     """What the kernels are given, work in and add to."""
 
     log_fates: np.ndarray  # as `fates`: the chance of each, over that for any tie
-    tilts: np.ndarray  # moved: the log-odds that a tie is inside, over the affinities'
+    tilts: np.ndarray  # for each state: the log-odds that a tie is inside, over the affinities'
     evidence: np.ndarray  # steps × moved × LANES + 1
     counts: SurvivalCounts
 
 
 def no_survival_counts() -> SurvivalCounts:
-    return SurvivalCounts(np.zeros((2, 2, 2)), np.zeros((2, 3)))
+    return SurvivalCounts(np.zeros((2, 2, 2)), np.zeros((3, 3)))
 
 
 def survival_of(counts: SurvivalCounts, steps: int) -> Survival:
@@ -77,7 +78,7 @@ def weigh_survival(
         inside = evidence[s, MOVED, lane]
         share = _inside_share(rates, work.label_of[lane], shard.snapshot_of[place])
         for moved in (STAYED, MOVED):
-            tilt = tilts[moved if held >= 0 else MOVED]
+            tilt = tilts[moved if held >= 0 else ARRIVED]
             evidence[s, moved, lane] = inside * tilt - ends * log(1 + share * (exp(tilt) - 1))
 
     if_stayed = if_moved = float32(0)
@@ -97,8 +98,11 @@ def weigh_survival(
         evidence[s, MOVED, lane] += if_moved
         peak = max(peak, evidence[s, STAYED, lane], evidence[s, MOVED, lane])
     for lane in range(lanes):
-        work.staying[s, lane] *= exp(max(evidence[s, STAYED, lane] - peak, float32(-30)))
+        # One who draws the same label again has stayed, so that draw changes its emission.
+        kept = work.staying[s, lane] + work.moving[s, lane]
+        kept *= exp(max(evidence[s, STAYED, lane] - peak, float32(-30)))
         work.moving[s, lane] *= exp(max(evidence[s, MOVED, lane] - peak, float32(-30)))
+        work.staying[s, lane] = kept - _NEARLY_ALL * work.moving[s, lane]
     return peak
 
 
@@ -122,9 +126,10 @@ def tally_survival(
     for tie in range(shard.tie_start[place], shard.tie_start[place + 1]):
         weight, label = _revealed(shard, work, tie, zero)
         for state in (STAYED, MOVED):
-            ends[state, ENDS] += chances[state] * weight
-            ends[state, INSIDE] += chances[state] * weight * (label == own)
-            ends[state, EXPECTED] += chances[state] * weight * share
+            row = state if held >= 0 else ARRIVED
+            ends[row, ENDS] += chances[state] * weight
+            ends[row, INSIDE] += chances[state] * weight * (label == own)
+            ends[row, EXPECTED] += chances[state] * weight * share
     for tie in range(
         shard.tie_start[place - 1] if held >= 0 else 0, shard.tie_start[place] * (held >= 0)
     ):
