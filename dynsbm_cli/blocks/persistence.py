@@ -15,7 +15,7 @@ from dynsbm_cli.blocks.sweep.survival import no_survival_counts
 from dynsbm_cli.evaluate.agreement import misclustering
 from dynsbm_cli.network.network import Network
 
-_LEARNING_SWEEPS = 3  # the channel's rates start from none, so labels hold still too early
+_LEARNING_SWEEPS = 8  # the channel's rates start from none, so labels hold still too early
 
 
 def with_survival(

@@ -25,6 +25,7 @@ _NEARLY_ALL = float32(0.9999)  # so that rounding leaves no chance below 0
 class SurvivalCounts(NamedTuple):
     fates: np.ndarray  # moved × in the same group × lasted: ties of the snapshot before
     ends: np.ndarray  # the three states × the names above: this snapshot's
+    upheavals: np.ndarray  # those who kept their label: how many behaved as movers do, and all
 
 
 class Survival(NamedTuple):
@@ -32,12 +33,13 @@ class Survival(NamedTuple):
 
     log_fates: np.ndarray  # as `fates`: the chance of each, over that for any tie
     tilts: np.ndarray  # for each state: the log-odds that a tie is inside, over the affinities'
+    upheaval: float32  # the chance that one who stays behaves as a mover, as after a holiday
     evidence: np.ndarray  # steps × moved × LANES + 1
     counts: SurvivalCounts
 
 
 def no_survival_counts() -> SurvivalCounts:
-    return SurvivalCounts(np.zeros((2, 2, 2)), np.zeros((3, 3)))
+    return SurvivalCounts(np.zeros((2, 2, 2)), np.zeros((3, 3)), np.zeros(2))
 
 
 def survival_of(counts: SurvivalCounts, steps: int) -> Survival:
@@ -46,9 +48,10 @@ def survival_of(counts: SurvivalCounts, steps: int) -> Survival:
     chances = (counts.fates + 2 * usual) / (counts.fates.sum(2, keepdims=True) + 2)
     ends = counts.ends[:, ENDS]
     tilts = logit(counts.ends[:, INSIDE], ends) - logit(counts.ends[:, EXPECTED], ends)
+    upheaval = float32((counts.upheavals[0] + 0.01) / (counts.upheavals[1] + 1))
     evidence = np.zeros((steps, 2, LANES + 1), float32)
     tables = np.log(chances / usual).astype(float32), tilts.astype(float32)
-    return Survival(*tables, evidence, no_survival_counts())
+    return Survival(*tables, upheaval, evidence, no_survival_counts())
 
 
 @bare_kernel
@@ -67,7 +70,7 @@ def weigh_survival(
 
     `held` is the node's label one snapshot earlier, or -1 if it had no tie then.
     """
-    log_fates, tilts, evidence, _ = survival
+    log_fates, tilts, upheaval, evidence, _ = survival
     evidence[s] = 0
     ends = float32(0)
     for tie in range(shard.tie_start[place], shard.tie_start[place + 1]):
@@ -99,9 +102,10 @@ def weigh_survival(
         peak = max(peak, evidence[s, STAYED, lane], evidence[s, MOVED, lane])
     for lane in range(lanes):
         # One who draws the same label again has stayed, so that draw changes its emission.
-        kept = work.staying[s, lane] + work.moving[s, lane]
-        kept *= exp(max(evidence[s, STAYED, lane] - peak, float32(-30)))
-        work.moving[s, lane] *= exp(max(evidence[s, MOVED, lane] - peak, float32(-30)))
+        calm = exp(max(evidence[s, STAYED, lane] - peak, float32(-30)))
+        upset = exp(max(evidence[s, MOVED, lane] - peak, float32(-30)))
+        kept = (work.staying[s, lane] + work.moving[s, lane]) * (calm + upheaval * (upset - calm))
+        work.moving[s, lane] *= upset
         work.staying[s, lane] = kept - _NEARLY_ALL * work.moving[s, lane]
     return peak
 
@@ -120,8 +124,15 @@ def tally_survival(
     zero: int,
 ) -> float:
     """Count a node-time, given its chance of having `moved`. Returns its evidence for `own`."""
-    fates, ends = survival.counts
+    fates, ends, upheavals = survival.counts
     share = _inside_share(rates, own, shard.snapshot_of[place])
+    evidence, lane = survival.evidence, work.lane_of[own]
+    if held >= 0:
+        odds = survival.upheaval * exp(evidence[s, MOVED, lane] - evidence[s, STAYED, lane])
+        upset = (float32(1) - moved) * odds / (odds + float32(1) - survival.upheaval)
+        upheavals[0] += upset
+        upheavals[1] += 1 - moved
+        moved += upset
     chances = (1 - moved, 0 + moved) if held >= 0 else (0 * moved, 1 + 0 * moved)
     for tie in range(shard.tie_start[place], shard.tie_start[place + 1]):
         weight, label = _revealed(shard, work, tie, zero)
@@ -137,7 +148,6 @@ def tally_survival(
         for state in (STAYED, MOVED):
             together = np.int64(heard >> ODDS_BITS == held)
             fates[state, together, lasted] += chances[state] * CONFIDENCE[heard & CERTAIN]
-    evidence, lane = survival.evidence, work.lane_of[own]
     return chances[STAYED] * evidence[s, STAYED, lane] + chances[MOVED] * evidence[s, MOVED, lane]
 
 
