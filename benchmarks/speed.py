@@ -1,7 +1,7 @@
 """Whole-process time and peak memory of every command, with a warm compile cache.
 
-`--parts` picks from: peers, commands, events, shapes, large (about a quarter of an hour) and huge
-(as long, and 30 GB of disk). Without the yardsticks' folder, only commands, shapes and huge run.
+`--parts` picks from: peers, shapes, commands, scale, events, large (about a quarter of an hour) and
+huge (as long, and 30 GB of disk). Only commands, shapes and huge run without the yardsticks.
 """
 
 import json
@@ -14,6 +14,7 @@ from common import command_line, dynsbm, print_table, python
 SMALL = ("--nodes", 600, "--K", 4, "--snapshots", 24, "--event", "jump", "--at", 17)
 LARGE = ("--nodes", 20_000, "--K", 10, "--snapshots", 24, "--degree", 20, *SMALL[6:])
 SHAPES = {
+    "small: 600 nodes, 24 snapshots": (4, "--nodes", 600, "--snapshots", 24),
     "usual: 20,000 nodes, 20 snapshots": (10, "--nodes", 20_000, "--snapshots", 20),
     "10 times the nodes": (10, "--nodes", 200_000, "--snapshots", 20),
     "10 times the snapshots": (10, "--nodes", 20_000, "--snapshots", 200),
@@ -24,10 +25,6 @@ SHAPES = {
     "a hub with a million ties": (10, "--nodes", 100_000, "--snapshots", 10),
 }
 # Arrow is kept out of this process, whose peak memory its children would inherit.
-WRITE_CSV = """
-import sys, pyarrow.csv, pyarrow.parquet
-pyarrow.csv.write_csv(pyarrow.parquet.read_table(sys.argv[1]), sys.argv[2])
-"""
 ADD_HUB = """
 import sys, numpy as np, pyarrow as pa, pyarrow.parquet as pq
 edges = pq.read_table(sys.argv[1])
@@ -68,23 +65,24 @@ def beside_networkit(edges, ours, repeats=None):
     return shown(cost), f"{cost.wall / ours.wall:.1f}"
 
 
-def fit(edges, K, *options, threads=2):
-    return dynsbm("fit-dpl", edges, "--K", K, "-o", WORK / "run", "--threads", threads, *options)
+def fit(edges, *options, threads=2):
+    return dynsbm("fit-dpl", edges, "-o", WORK / "run", "--threads", threads, *options)
 
 
-def planted(case):
-    python(GIVEN.shared / "tools/planted.py", case, WORK / case, "--seed", 101)
-    return WORK / case / "edges.parquet"
+def planted(case, nodes=None, script="planted_shapes.py"):
+    size, folder = ("--nodes", nodes) * bool(nodes), WORK / f"{case}{nodes or ''}"
+    if not folder.exists():
+        python(GIVEN.shared / "tools" / script, case, folder, "--seed", 101, *size)
+    return folder / "edges.parquet"
+
+
+def papers(case):
+    return planted(case, script="planted.py")
 
 
 def simulated(name, *options):
     dynsbm("simulate", *options, "-o", WORK / name)
     return WORK / name / "edges.parquet"
-
-
-def as_csv(edges):
-    python("-c", WRITE_CSV, edges, edges.parent.with_suffix(".csv"))
-    return edges.parent.with_suffix(".csv")
 
 
 def nmi(edges):
@@ -95,75 +93,69 @@ def nmi(edges):
 
 def peers():
     def rows():
-        for case, K in {"synth8000": 30, "sparse": 8, "fast": 10, "churn": 15}.items():
-            ours = best(fit, edges := planted(case), K)
-            yield case, shown(ours), *beside_networkit(edges, ours)
+        cases = {case: papers(case) for case in ("synth8000", "sparse", "fast", "churn")}
+        cases |= {case: planted(case) for case in ("many", "passing-long")}
+        for case, edges in (cases | {"many, 200,000 nodes": planted("many", 200_000)}).items():
+            ours = best(fit, edges)
+            yield case, shown(ours), nmi(edges), *beside_networkit(edges, ours)
 
-    print_table(["case", "`fit-dpl`", "NetworKit PLM", "ratio"], rows())
+    print_table(["case", "`fit-dpl`", "NMI", "NetworKit PLM", "ratio"], rows())
     help_ = best(python, "-m", "dynsbm_cli", "--help")
     os.environ["NUMBA_CACHE_DIR"] = str(WORK / "cold")
-    cold = fit(WORK / "synth8000/edges.parquet", 30)
+    cold = fit(papers("synth8000"))
     del os.environ["NUMBA_CACHE_DIR"]
     print_table(["`--help`", "first run on synth8000, compiling"], [[shown(help_), shown(cold)]])
 
 
-def commands():
-    inputs = {"small": (4, simulated("small", *SMALL)), "large": (10, simulated("large", *LARGE))}
-    panels = {
-        size: (K, simulated(f"{size}-panel", "--preset", "thergm", "--nodes", 100 * K, "--K", K))
-        for size, K in {"small": 3, "large": 20}.items()
-    }
-    costs = {}
-    for size, (K, edges) in inputs.items():
-        run, out = WORK / f"{size}-run", ("-o", WORK / "out", "--threads", 2)
-        dynsbm("fit-dpl", edges, "--K", K, "-o", run)
-        clusters, panel = panels[size]
-        for file, panel_file in ((edges, panel), (as_csv(edges), as_csv(panel))):
-            lines = {
-                "init": (file, "--K", K, *out),
-                "fit-dpl": (file, "--K", K, *out),
-                "impact": (file, "--K", K, "--at", 17, *out),
-                "resample": (file, "--K", K, "--J", 40, *out),
-                "changes": (file, "--K", K, *out),
-                "thergm": (panel_file, "--K", clusters, *out),
-                "predict": (run, file, *out),
-                "score": (run, "--edges", file, *out),
-            }
-            for command, arguments in lines.items():
-                costs.setdefault(command, []).append(best(dynsbm, command, *arguments))
-        others = {
-            "relabel": (run, *out),
+def every_command(inputs, repeats):
+    """`inputs` has an edge list and the date of an event for each name."""
+    costs, run, out = {}, WORK / "run", ("-o", WORK / "out", "--threads", 2)
+    for edges, at in inputs.values():
+        costs.setdefault("fit-dpl", []).append(best(fit, edges, repeats=repeats))
+        info, truth = json.loads((run / "run.json").read_text()), edges.with_name("truth.parquet")
+        size = "--nodes", info["input"]["nodes"], "--K", info["K"], "--contrast", 2 * info["K"]
+        for command, arguments in {
+            "init": (edges, "--K", info["K"], *out),
+            "impact": (edges, "--labels", run, "--at", at, *out),
+            "resample": (edges, "--labels", run, "--J", 40, *out),
+            "changes": (edges, "--labels", run, *out),
+            "predict": (run, edges, *out),
+            "score": (run, "--truth", truth, "--edges", edges, *out),
+            "relabel": (run, "--to", truth, *out),
             "show": (run, "--group", 0),
             "export": (run, edges, "-o", WORK / "network.gexf"),
             "report": (run, "-o", WORK / "page.html"),
-            "simulate": (*(SMALL if size == "small" else LARGE), *out),
-        }
-        for command, arguments in others.items():
-            costs.setdefault(command, []).extend([best(dynsbm, command, *arguments), None])
-    rows = [[name, *(shown(cost) if cost else "" for cost in row)] for name, row in costs.items()]
-    peer = [
-        beside_networkit(edges, costs["fit-dpl"][2 * n])
-        for n, (_, edges) in enumerate(inputs.values())
-    ]
-    rows.append(["NetworKit PLM; ratio to fit-dpl", "; ".join(peer[0]), "", "; ".join(peer[1]), ""])
-    print_table(["command", "small, Parquet", "small, CSV", "large, Parquet", "large, CSV"], rows)
-    if GIVEN.shared.exists():
-        script = Path(__file__).with_name("thergm_speed.py")
-        print(python(script, "--shared", GIVEN.shared, "--most-clusters", 0).output.decode())
+            "simulate": (*size, "--snapshots", 12, "--degree", 8, *out),
+        }.items():
+            costs.setdefault(command, []).append(best(dynsbm, command, *arguments, repeats=repeats))
+    print_table(["command", *inputs], ([name, *map(shown, row)] for name, row in costs.items()))
+
+
+def commands():
+    inputs = {"small": simulated("small", *SMALL), "large": simulated("large", *LARGE)}
+    every_command({name: (edges, 17) for name, edges in inputs.items()}, GIVEN.repeats)
+
+
+def scale():
+    inputs = {
+        "passing-long": (planted("passing-long"), 700),
+        "300 groups": (planted("many", 12_500), 9),
+        "5,000 groups": (planted("many", 208_000), 9),
+    }
+    every_command(inputs, 1)
 
 
 def events():
     """`impact` and `resample` beside the fit that they start with."""
 
     def rows():
-        for case, K in {"jump": 2, "synth8000": 30}.items():
-            edges = planted(case)
-            asked = edges, "--K", K, "--at", 20, "-o", WORK / "out", "--threads", 2
-            costs = [best(fit, edges, K), best(dynsbm, "impact", *asked)]
-            bands = [dynsbm("resample", *asked, "--J", J) for J in (40, 200) if K == 2]
-            yield f"{case}, K = {K}", *map(shown, costs), "; ".join(map(shown, bands))
+        cases = {"jump": (papers("jump"), 20), "1,000 groups": (planted("many", 42_000), 9)}
+        for case, (edges, at) in cases.items():
+            asked = edges, "--at", at, "-o", WORK / "out", "--threads", 2
+            costs = [best(dynsbm, command, *asked) for command in ("impact", "resample")]
+            yield case, *map(shown, [best(fit, edges), *costs])
 
-    print_table(["case", "`fit-dpl`", "`impact`", "`resample`, J = 40; 200"], rows())
+    print_table(["case", "`fit-dpl`", "`impact`", "`resample`, J = 200"], rows())
 
 
 def shapes():
@@ -172,7 +164,7 @@ def shapes():
             edges = simulated("shape", "--K", K, *options)
             if "hub" in name:
                 python("-c", ADD_HUB, edges)
-            ours = best(fit, edges, K)
+            ours = best(fit, edges)
             ties = json.loads((WORK / "run/run.json").read_text())["input"]["rows"]["used"]
             yield (
                 name,
@@ -186,19 +178,21 @@ def shapes():
 
 
 def large():
-    edges = planted("large")
+    edges = papers("large")
     python("-c", SHUFFLE_AS_TEXT, edges, WORK / "shuffled.csv")
-    others = fit(WORK / "shuffled.csv", 30), fit(edges, 30, "--scheduler", "local")
+    others = fit(WORK / "shuffled.csv"), fit(edges, "--scheduler", "local")
     print_table(["shuffled CSV, text ids", "`--scheduler local`"], [map(shown, others)])
-    one, two = fit(edges, 30, threads=1), best(fit, edges, 30, repeats=2)
+    one, two = fit(edges, threads=1), fit(edges)
     row = shown(two), nmi(edges), shown(one), *beside_networkit(edges, two, 1)
     print_table(["2 threads", "NMI", "1 thread", "NetworKit PLM", "ratio"], [row])
+    cost = fit(edges := planted("many", 2_000_000))
+    print_table(["many, 2 million nodes", "NMI"], [[shown(cost), nmi(edges)]])
 
 
 def huge():
     size = "--nodes", 10_000_000, "--K", 30, "--snapshots", 10, "--degree", 10
     drawing = dynsbm("simulate", *size, "-o", WORK / "huge")
-    ours = fit(WORK / "huge/edges.parquet", 30)
+    ours = fit(WORK / "huge/edges.parquet")
     print_table(
         ["`simulate`", "`fit-dpl`", "NMI"],
         [[shown(drawing), shown(ours), nmi(WORK / "huge/edges.parquet")]],
@@ -206,10 +200,12 @@ def huge():
 
 
 if __name__ == "__main__":
-    GIVEN = command_line(__doc__, parts="peers,commands,events,shapes", repeats=3)
+    GIVEN = command_line(__doc__, parts="peers,shapes,commands,scale,events", repeats=3)
     with tempfile.TemporaryDirectory() as name:
         WORK = Path(name)
-        parts = {part.__name__: part for part in (peers, commands, events, shapes, large, huge)}
+        parts = {
+            part.__name__: part for part in (peers, shapes, commands, scale, events, large, huge)
+        }
         for asked in GIVEN.parts.split(","):
-            if GIVEN.shared.exists() or parts[asked] not in (peers, events, large):
+            if GIVEN.shared.exists() or parts[asked] in (shapes, commands, huge):
                 parts[asked]()

@@ -18,7 +18,7 @@ from dynsbm_cli.blocks.sweep.arrays import (
     LOG_LIKELIHOOD,
     MOVES,
     SHOWN,
-    Model,
+    Parameters,
 )
 from dynsbm_cli.blocks.sweep.shards import Heard, Posteriors, sweep
 from dynsbm_cli.blocks.sweep.survival import SurvivalCounts
@@ -88,7 +88,7 @@ def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: 
     """One M step and one E step. A label changes only to another of its `family`."""
     rates, cost = estimate(state.statistics)
     family = np.zeros(state.K, np.int32) if family is None else family.astype(np.int32)
-    model = Model(rates, float(state.hazard), graph.elapsed, family, resting)
+    model = Parameters(rates, float(state.hazard), graph.elapsed, family, resting)
     swept = sweep(graph, Heard(state.beliefs, state.earlier, state.survival), model)
     ends = np.empty(len(swept.pairs), np.float32)
     ends[rates.partners.entry] = swept.pairs

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from dynsbm_cli.blocks.model.rates import own_pairs
-from dynsbm_cli.blocks.model.sparse import Entries, Sparse, summed, values_at
+from dynsbm_cli.blocks.model.sparse import Sparse, Triplets, summed, values_at
 from dynsbm_cli.blocks.model.statistics import Statistics
 from dynsbm_cli.blocks.search.local_moves import louvain
-from dynsbm_cli.blocks.search.merges import Pairs, joined, merge_gains, merged
+from dynsbm_cli.blocks.search.merges import GroupPairs, joined, merge_gains, merged
 from dynsbm_cli.evaluate.matching import overlap_of
 from dynsbm_cli.runtime.seeds import generator
 
@@ -35,7 +35,7 @@ def modules(
         ties = (sizes[pairs.first] + sizes[pairs.second]) / 2
         lost = np.maximum(-merge_gains(statistics, pairs, hazard), 0) / ties
         worth = gains / ties > lost**2 / _DISTINCT
-        pairs = Pairs(pairs.first[worth], pairs.second[worth])
+        pairs = GroupPairs(pairs.first[worth], pairs.second[worth])
         return joined(sizes, pairs, gains[worth], max(fewest, K - 1 - K // 8))
 
     return merged(statistics, best_merges)
@@ -54,7 +54,7 @@ def completed(names: np.ndarray, statistics: Statistics) -> np.ndarray:
     return wider if whole[several].all() and 2 * several.sum() > wider.max() else names
 
 
-def _close(statistics: Statistics) -> Pairs:
+def _close(statistics: Statistics) -> GroupPairs:
     """The pairs in which one ties to the other far more than to its strangers."""
     close, counts = own_pairs(statistics, equally_open=True).between, statistics.counts
     volume, outside = map(statistics.by_side, (counts.volume, counts.volume - counts.inside))
@@ -63,12 +63,12 @@ def _close(statistics: Statistics) -> Pairs:
     usual = np.maximum(outside - close.row_sums(), 0) / np.maximum(strangers, 1)
     close = close.only(close.value > _CLOSER * usual[close.rows()] * volume[close.column])
     row, column, ends = _by_group(close, statistics.ways).entries()
-    pairs = Entries(np.minimum(row, column), np.maximum(row, column), ends)
+    pairs = Triplets(np.minimum(row, column), np.maximum(row, column), ends)
     first, second, _ = summed(statistics.K, pairs).entries()
-    return Pairs(first.astype(int), second.astype(int))
+    return GroupPairs(first.astype(int), second.astype(int))
 
 
-def _shortening(statistics: Statistics, pairs: Pairs) -> tuple[Pairs, np.ndarray]:
+def _shortening(statistics: Statistics, pairs: GroupPairs) -> tuple[GroupPairs, np.ndarray]:
     """The pairs that are not roles, and the nats by which joining each would shorten
     the description of a walk that takes every tie once."""
     (a, b), between = pairs, _by_group(statistics.between, statistics.ways)
@@ -81,7 +81,7 @@ def _shortening(statistics: Statistics, pairs: Pairs) -> tuple[Pairs, np.ndarray
     crossing = mutual / (within := inside[a] + inside[b] + mutual)
     share = (inside[a] + mutual / 2) / within
     parts = crossing - 2 * share * (1 - share) < _ROLES
-    return Pairs(a[parts], b[parts]), gains[parts] / 2
+    return GroupPairs(a[parts], b[parts]), gains[parts] / 2
 
 
 def circles(statistics: Statistics) -> np.ndarray | None:
@@ -108,7 +108,7 @@ def _by_group(between: Sparse, ways: int) -> Sparse:
     if ways == 1:
         return between
     row, column, ends = between.entries()
-    return summed((len(between.start) - 1) // ways, Entries(row // ways, column // ways, ends))
+    return summed((len(between.start) - 1) // ways, Triplets(row // ways, column // ways, ends))
 
 
 def _module_length(visits: np.ndarray, exits: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dynsbm_cli.blocks.paths.pairs import FEW_GROUPS
-from dynsbm_cli.blocks.simulate import Rates, Snapshot, stream_ties
+from dynsbm_cli.blocks.simulate import Rates, SnapshotModel, stream_ties
 from dynsbm_cli.network.build import MAX_SNAPSHOTS
 from dynsbm_cli.network.limits import MAX_NODES
 from dynsbm_cli.network.network import Ties
@@ -194,7 +194,7 @@ def _listed_pairs(scenario: Scenario) -> tuple[int, np.ndarray]:
 
 def _snapshots(
     scenario: Scenario, labels: PlantedLabels, rng: np.random.Generator
-) -> Iterator[Snapshot]:
+) -> Iterator[SnapshotModel]:
     N, (K, pairs) = scenario.nodes, _listed_pairs(scenario)
     theta, (a, b) = _degree_parameters(scenario.hubs, N, rng), np.divmod(pairs, K)
     shape = np.where(_is_favoured(scenario, a, b), scenario.contrast, 1.0)
@@ -209,7 +209,9 @@ def _snapshots(
         rate = base * shape * np.exp(walk) + (_gain(scenario, t, K) / neighbours)[a] * (a == b)
         volume = 1 + scenario.size_of_effect * (scenario.event == "volume" and t >= scenario.onset)
         rates = Rates(K, pairs, np.maximum(rate, 0) * volume, base * volume * (len(pairs) < K * K))
-        yield Snapshot(row, theta * (rng.random(N) < scenario.active), rates, scenario.survival)
+        yield SnapshotModel(
+            row, theta * (rng.random(N) < scenario.active), rates, scenario.survival
+        )
         walk += rng.normal(0, scenario.wander, len(pairs))[mirror]
 
 

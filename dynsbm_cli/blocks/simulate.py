@@ -29,7 +29,7 @@ class Rates(NamedTuple):
     background: float = 0.0
 
 
-class Snapshot(NamedTuple):
+class SnapshotModel(NamedTuple):
     """The model at one time. A pair has a tie with chance 1 - exp(-θi θj rate)."""
 
     labels: np.ndarray  # N; -1 leaves a node out
@@ -39,7 +39,7 @@ class Snapshot(NamedTuple):
 
 
 class _Model(NamedTuple):
-    """A `Snapshot` in which everyone has a label, and those left out have θ = 0."""
+    """A `SnapshotModel` in which everyone has a label, and those left out have θ = 0."""
 
     labels: np.ndarray
     theta: np.ndarray
@@ -75,19 +75,22 @@ def draw_ties(
     directed: bool = False,
     first_target: int | None = None,
 ) -> Ties:
-    """Distinct ties of every snapshot, sorted by snapshot and source; see `Snapshot`.
+    """Distinct ties of every snapshot, sorted by snapshot and source; see `SnapshotModel`.
 
     `labels` is T × N and `rates` T × K × K; `theta` and `survival` are broadcast to those.
     """
     thetas, survivals = np.broadcast_to(theta, labels.shape), np.broadcast_to(survival, rates.shape)
     batches = stream_ties(
-        map(Snapshot, labels, thetas, rates, survivals, strict=True), rng, directed, first_target
+        map(SnapshotModel, labels, thetas, rates, survivals, strict=True),
+        rng,
+        directed,
+        first_target,
     )
     return Ties(*map(np.concatenate, zip(*(batch[:3] for batch in batches), strict=True)))
 
 
 def stream_ties(
-    snapshots: Iterable[Snapshot],
+    snapshots: Iterable[SnapshotModel],
     rng: np.random.Generator,
     directed: bool = False,
     first_target: int | None = None,

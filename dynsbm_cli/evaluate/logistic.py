@@ -8,7 +8,7 @@ _TOLERANCE = 1e-12  # of twice the gain that a further step promises
 _MOST_STEPS = 100
 
 
-class Design(NamedTuple):
+class Binomials(NamedTuple):
     rows: np.ndarray  # covariates
     tied: np.ndarray  # how many pairs with these covariates have a tie; any weights will do
     untied: np.ndarray  # and how many have none
@@ -38,7 +38,7 @@ def logit(hits: np.ndarray | float, trials: np.ndarray | float) -> np.ndarray:
     return np.log((hits + 0.5) / (trials - hits + 0.5))
 
 
-def fit_logistic(design: Design, ridge: np.ndarray | float) -> np.ndarray:
+def fit_logistic(design: Binomials, ridge: np.ndarray | float) -> np.ndarray:
     """The coefficients that maximise the log-likelihood less Σ ridge · coefficient² / 2.
 
     A tiny ridge moves no estimate, but keeps infinite ones finite.

@@ -45,7 +45,7 @@ class Stays(NamedTuple):
         return self.node[(self.first <= snapshot) & (snapshot < self.end)]
 
 
-class Changes(NamedTuple):
+class AttributeChanges(NamedTuple):
     """The values that an attribute takes after each node's first, sorted by node and period."""
 
     key: np.ndarray

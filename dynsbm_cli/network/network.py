@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.network.covariates import Changes, Stays
+from dynsbm_cli.network.covariates import AttributeChanges, Stays
 from dynsbm_cli.network.scratch import Kept
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.network.timeline import Timeline
@@ -46,7 +46,9 @@ class Network:
     roster: Stays | None = None  # who was there when, if the table of nodes says
     local: bool = False  # too slight and short-lived to send to a cluster
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # N each: floats or text
-    changes: dict[str, Changes] = field(default_factory=dict)  # of those that vary over time
+    changes: dict[str, AttributeChanges] = field(
+        default_factory=dict
+    )  # of those that vary over time
     listed: np.ndarray | None = None  # N bool: who is in the table of nodes, if there is one
     weighted_rows: tuple[tuple[Kept, ...], ...] = ()  # the columns of `Entries`, if they were kept
     spans: Spans | None = None  # set if the shards hold only the latest ties

@@ -10,14 +10,14 @@ from dynsbm_cli.blocks.paths.pairs import PairCounts, count_pairs
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.predict.affinity import Affinity
-from dynsbm_cli.predict.history import DECAYS, LATELY, RECENT, History, PairHistory, pool_history
+from dynsbm_cli.predict.history import DECAYS, LATELY, RECENT, PairHistory, PastTies, pool_history
 
 
 @dataclass(frozen=True)
 class Covariates:
     """All that predictions from one snapshot rest on."""
 
-    history: History
+    history: PastTies
     labels: np.ndarray  # N; -1 is no group
     affinity: Affinity
     eligible: np.ndarray  # N: who can have a tie

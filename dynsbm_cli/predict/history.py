@@ -18,7 +18,7 @@ DECAYS = np.array([0.4, 0.85, 1.0])
 
 
 @dataclass(frozen=True)
-class History:
+class PastTies:
     """Every pair that has had a tie, listed under both its ends."""
 
     start: np.ndarray  # N + 1: each node's first entry
@@ -48,7 +48,7 @@ class PairHistory:
         return self.sent[:, EVER] + self.returned[:, EVER] > 0
 
 
-def pool_history(network: Network, last: int) -> History:
+def pool_history(network: Network, last: int) -> PastTies:
     """The history up to and including snapshot `last`."""
     ties = np.cumsum(network.tie_counts[last::-1])
     span = int(max(np.searchsorted(ties, MAX_TIES, "right"), np.searchsorted(ties, 1) + 1))
@@ -62,10 +62,10 @@ def pool_history(network: Network, last: int) -> History:
         nodes.append(of_nodes)
     counts, activity, silence = map(np.concatenate, zip(*nodes, strict=True))
     start = np.append(0, np.cumsum(counts))
-    return History(start, partner[:filled], strength[:filled], activity, silence, network.directed)
+    return PastTies(start, partner[:filled], strength[:filled], activity, silence, network.directed)
 
 
-def look_up(history: History, source: np.ndarray, target: np.ndarray) -> PairHistory:
+def look_up(history: PastTies, source: np.ndarray, target: np.ndarray) -> PairHistory:
     found = PairHistory(*(np.zeros((len(source), width)) for width in (4, 4, 3)))
     pairs = source.astype(np.int64), target.astype(np.int64)
     _look_up(history.start, history.partner, history.strength, *pairs, *vars(found).values())
@@ -73,7 +73,7 @@ def look_up(history: History, source: np.ndarray, target: np.ndarray) -> PairHis
 
 
 def have_met(network: Network, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Whether each pair ever had a tie, either way round, also before what `History` remembers."""
+    """Whether each pair ever had a tie, either way round, also before what `PastTies` remembers."""
     keys = source.astype(np.int64) * network.N + target
     asked = np.zeros((2, network.N), bool)
     asked[0, source] = asked[1, target] = True

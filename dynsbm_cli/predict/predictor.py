@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynsbm_cli.evaluate.logistic import Design, expit, fit_logistic
+from dynsbm_cli.evaluate.logistic import Binomials, expit, fit_logistic
 from dynsbm_cli.network.grouping import Grouping
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.predict.examples import ENOUGH_TIES, Examples, draw_examples, sample_pairs
@@ -92,7 +92,7 @@ def _regress(features: np.ndarray, tied: np.ndarray, weight: np.ndarray) -> np.n
     centre = np.append(0, features[:, 1:].sum(0) / max(len(features), 1))
     # Half a tie and half a non-tie at the centre keep the constant finite.
     rows = np.vstack([features - centre, np.eye(len(centre))[0]])
-    design = Design(rows, np.append(weight * tied, 0.5), np.append(weight * ~tied, 0.5))
+    design = Binomials(rows, np.append(weight * tied, 0.5), np.append(weight * ~tied, 0.5))
     values = fit_logistic(design, _RIDGE * (np.arange(len(centre)) > 0))
     values[0] -= values @ centre
     return values

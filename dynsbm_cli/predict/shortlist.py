@@ -7,7 +7,7 @@ import numpy as np
 
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.predict.features import Covariates
-from dynsbm_cli.predict.history import CONTACT, LATELY, RECENT, History, have_met
+from dynsbm_cli.predict.history import CONTACT, LATELY, RECENT, PastTies, have_met
 from dynsbm_cli.runtime.memory import require_memory
 from dynsbm_cli.runtime.seeds import generator
 
@@ -88,7 +88,7 @@ def _starts(counts: np.ndarray) -> np.ndarray:
 
 
 def _open_triangles(
-    history: History, closeness: np.ndarray, draws: int, rng: np.random.Generator
+    history: PastTies, closeness: np.ndarray, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Two partners of one node, drawn the more often the closer they are to it."""
     ladder = np.append(0, np.cumsum(closeness, dtype=float))

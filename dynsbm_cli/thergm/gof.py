@@ -40,7 +40,7 @@ class Comparison:
         return float(np.abs(self.observed - self.simulated.mean(0)).sum() / 2)
 
 
-class _Trial(NamedTuple):
+class _Redraw(NamedTuple):
     """A step to be drawn again."""
 
     t: int
@@ -81,21 +81,21 @@ def goodness_of_fit(network: Network, options: ThergmOptions, fit: ThergmFit) ->
     ]
 
 
-def _trial(fit: ThergmFit, t: int, seed: int) -> _Trial:
+def _trial(fit: ThergmFit, t: int, seed: int) -> _Redraw:
     step = fit.steps[t]
     levels = [own.levels[own.periods == step.period].sum(0) for own in fit.inside]
     model = replace(fit.model, coefficients=fit.model.coefficients + levels)
     origins = choose_origins(Snapshot(step.labels, *step.after), generator(seed, "origins", t))
-    return _Trial(t, step, model, origins)
+    return _Redraw(t, step, model, origins)
 
 
-def _simulated_census(seed: int, job: tuple[_Trial, int]) -> Census:
+def _simulated_census(seed: int, job: tuple[_Redraw, int]) -> Census:
     trial, draw = job
     step = replace(trial.step, unobserved=NO_TIES)
     return trial.census(draw_step(trial.model, step, generator(seed, "gof", trial.t, draw)))
 
 
-def _working_censuses(draws: Draws, trial: _Trial) -> list[Census]:
+def _working_censuses(draws: Draws, trial: _Redraw) -> list[Census]:
     nodes = trial.step.nodes
     return [trial.census(among_nodes(np.array(drawn[1:]), nodes)) for drawn in draws(trial.t)]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.evaluate.logistic import Design, logit
+from dynsbm_cli.evaluate.logistic import Binomials, logit
 from dynsbm_cli.thergm.ergm.estimates import OK, Estimates, joined, regress, shrunk_rates
 from dynsbm_cli.thergm.ergm.pairs import distinct
 from dynsbm_cli.thergm.ergm.transitions import places_by
@@ -181,7 +181,7 @@ def _fit_attachment(x: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> Esti
     plain = np.array([logit(tied.sum(), max(tied.sum() + untied.sum(), 10)), 0])
     if not tied.any():
         return Estimates.failed(plain, _NO_TIES if len(tied) else "no data: nobody joined")
-    fit = regress(Design(np.column_stack([np.ones(len(tied)), x]), tied, untied))
+    fit = regress(Binomials(np.column_stack([np.ones(len(tied)), x]), tied, untied))
     return fit if fit.ok[0] else Estimates.failed(plain, fit.status[0])
 
 

@@ -13,7 +13,7 @@ from dynsbm_cli.evaluate.logistic import expit
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm import outside as terms
 from dynsbm_cli.thergm.ergm.pairs import among
-from dynsbm_cli.thergm.ergm.sampler import Runaway, State
+from dynsbm_cli.thergm.ergm.sampler import Configuration, Runaway
 from dynsbm_cli.thergm.ergm.specification import Process
 from dynsbm_cli.thergm.ergm.transitions import Snapshot, Transition, places_by
 from dynsbm_cli.thergm.model import Model
@@ -72,7 +72,7 @@ def _inside(
     for process, coefficients in model.processes_of(cluster):
         own = np.where(old, process.old, process.new)
         if own.any():
-            start, rng = State.of(process, everyone), generator(0, "predict", cluster)
+            start, rng = Configuration.of(process, everyone), generator(0, "predict", cluster)
             outcomes = [
                 replace(start, tied=np.sort(everyone.numbers(*ties)))
                 for ties in (_outcomes(process, coefficients, usual, rng) if usual else ())
@@ -90,7 +90,7 @@ def _outcomes(
     count = int(np.clip(_SIMULATED_TIES // (len(transition.before) + 1), 2, _OUTCOMES))
     with suppress(Runaway):
         if process.dependent.any():
-            chain = settled_chain(State.of(process, transition), coefficients, rng)
+            chain = settled_chain(Configuration.of(process, transition), coefficients, rng)
             for _ in range(count):
                 chain.run(_SWEEPS_APART)
                 outcomes.append(transition.nodes(chain.state().tied))

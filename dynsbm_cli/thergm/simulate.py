@@ -12,7 +12,7 @@ from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm import outside as terms
 from dynsbm_cli.thergm.ergm.pairs import without
 from dynsbm_cli.thergm.ergm.population import Population
-from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, Runaway, State
+from dynsbm_cli.thergm.ergm.sampler import Chain, Configuration, Limits, Runaway
 from dynsbm_cli.thergm.ergm.specification import specify
 from dynsbm_cli.thergm.ergm.transitions import Snapshot, Transition
 from dynsbm_cli.thergm.model import Model, PairChances
@@ -147,14 +147,16 @@ def _draw_inside(
         silent = [(process.without_silence(), own) for process, own in processes]
         processes = [(p, np.append(own, p.offsets[-1])) for p, own in silent] * len(processes)
     for process, coefficients in processes:
-        start = State.of(process, transition)
+        start = Configuration.of(process, transition)
         drawn = settled_chain(start, coefficients, rng).state().tied
         after = np.sort(np.append(without(transition.after, start.tied), drawn))
         transition = replace(transition, after=after)
     return transition.nodes(transition.after)
 
 
-def settled_chain(start: State, coefficients: np.ndarray, rng: np.random.Generator) -> Chain:
+def settled_chain(
+    start: Configuration, coefficients: np.ndarray, rng: np.random.Generator
+) -> Chain:
     """A chain that has forgotten its start."""
     most = 10 * len(start.before) + 100 * start.pairs.n
     chain = Chain(start, coefficients, Limits(most, 2e9 + 1e4 * most), rng)

@@ -16,8 +16,8 @@ from dynsbm_cli.thergm.ergm.transitions import Snapshot
 from dynsbm_cli.thergm.observed import Observed
 lazy from dynsbm_cli.blocks.fit import FitOptions, fit_blocks
 lazy from dynsbm_cli.thergm.clusters.find import find_clusters
+lazy from dynsbm_cli.thergm.clusters.histories import Histories
 lazy from dynsbm_cli.thergm.clusters.latent import LatentFit, fit_latent
-lazy from dynsbm_cli.thergm.clusters.visits import Visits
 lazy from dynsbm_cli.thergm.clusters.working import block_draws, degree_parameters, latent_draws
 
 MOST_LATENT_NODES = 30_000  # drawing from the latent space looks at every pair of active nodes
@@ -82,6 +82,6 @@ def _latent_around(
     network: Network, grouping: Grouping, processes: tuple[Process, ...], rng: np.random.Generator
 ) -> LatentFit:
     """Where stage 1 was skipped, a latent space that starts from the labels used."""
-    visits = Visits.of(network)
-    labels = np.maximum(grouping.at(visits.node, visits.time), 0).astype(np.int16)
-    return fit_latent(visits, labels, grouping.K, covariates_of(processes, network.N), rng)
+    histories = Histories.of(network)
+    labels = np.maximum(grouping.at(histories.node, histories.time), 0).astype(np.int16)
+    return fit_latent(histories, labels, grouping.K, covariates_of(processes, network.N), rng)

@@ -15,7 +15,7 @@ from dynsbm_cli.network.presence import spans_of
 from dynsbm_cli.updates.history import History
 
 
-class Cells(NamedTuple):
+class PairCells(NamedTuple):
     """The ties of pairs of groups, and each group's active members, by snapshot."""
 
     block_from: np.ndarray
@@ -49,7 +49,7 @@ def totals_of(network: Network, grouping: Grouping, probability: np.ndarray | No
 def carried_totals(
     history: History,
     past: Past,
-    cells: Cells,
+    cells: PairCells,
     moves: Moves,
     grouping: Grouping,
     probability: np.ndarray,
@@ -107,7 +107,7 @@ def _spans(past: Spans, withdrawn: Spans, recent: Spans, N: int) -> Spans:
 def _counts(
     network: Network,
     grouping: Grouping,
-    cells: Cells,
+    cells: PairCells,
     label: np.ndarray,
     recent: PairCounts,
     cut: int,

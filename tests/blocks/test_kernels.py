@@ -9,8 +9,8 @@ from dynsbm_cli.blocks.em import begin, recount, step
 from dynsbm_cli.blocks.model.beliefs import certain, labels_of, renamed
 from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
 from dynsbm_cli.blocks.model.rates import BACKGROUND, END_SHARE, NODE_SHARE, OPENNESS, OWN, estimate
-from dynsbm_cli.blocks.model.sparse import Entries, summed
-from dynsbm_cli.blocks.search.merges import Pairs, merge_gains
+from dynsbm_cli.blocks.model.sparse import Triplets, summed
+from dynsbm_cli.blocks.search.merges import GroupPairs, merge_gains
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.presence import degrees, present
 from dynsbm_cli.blocks.sweep.arrays import WHOLE
@@ -85,7 +85,7 @@ def test_sparse_sums_equal_dense_ones():
     rng, full = np.random.default_rng(0), np.zeros((9, 9))
     row, column = rng.integers(1, 8, (2, 200), np.int32)
     np.add.at(full, (row, column), value := rng.random(200, np.float32))
-    assert dense(summed(9, Entries(row, column, value))) == pytest.approx(full, rel=1e-5)
+    assert dense(summed(9, Triplets(row, column, value))) == pytest.approx(full, rel=1e-5)
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -134,7 +134,7 @@ def test_a_sweep_equals_the_pseudo_likelihood_of_every_path(directed):
 def test_a_merge_changes_the_objective_as_predicted(directed):
     network, _, labels = drawn(directed, rates=0.02 + 0.5 * np.eye(5))
     graph, beliefs = linked(network, labels)
-    hazard, pair = 0.1, Pairs(np.array([3]), np.array([4]))
+    hazard, pair = 0.1, GroupPairs(np.array([3]), np.array([4]))
     scores = [
         step(graph, begin(graph, each, hazard)).score
         for each in (beliefs, renamed(beliefs, np.array([0, 1, 2, 3, 3])))

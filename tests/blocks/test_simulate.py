@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dynsbm_cli.blocks import simulate
-from dynsbm_cli.blocks.simulate import Rates, Snapshot, draw_ties, stream_ties
+from dynsbm_cli.blocks.simulate import Rates, SnapshotModel, draw_ties, stream_ties
 from dynsbm_cli.runtime.tasks import workers
 
 RATES = np.array([[0.5, 0.05, 0.0], [0.05, 0.2, 0.1], [0.0, 0.1, 0.02]])
@@ -63,7 +63,7 @@ def test_a_background_rate_holds_for_the_pairs_not_listed(survival):
     rng, T, N = np.random.default_rng(2), 12, 1200
     labels = (np.arange(N) + np.cumsum(rng.random((T, N)) < 0.05, axis=0)) % 3
     rates = Rates(3, np.array([0, 1, 4]), np.array([0.04, 0.001, 0.0]), background=0.01)
-    snapshots = (Snapshot(row, np.ones(N), rates, survival) for row in labels)
+    snapshots = (SnapshotModel(row, np.ones(N), rates, survival) for row in labels)
     ties = list(stream_ties(snapshots, rng, directed=True))
     last, row = ties[-1], labels[-1]
     found = np.bincount(3 * row[last.source] + row[last.target], minlength=9)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from dynsbm_cli.evaluate.logistic import Design, fit_logistic
+from dynsbm_cli.evaluate.logistic import Binomials, fit_logistic
 
 
 @pytest.mark.parametrize("ridge", [1e-9, np.array([0, 10, 10])])
@@ -17,5 +17,5 @@ def test_the_maximum_is_that_of_a_general_optimiser(ridge):
             ridge * values
         ) @ values / 2
 
-    found = fit_logistic(Design(rows, tied, 5 - tied, offset), ridge)
+    found = fit_logistic(Binomials(rows, tied, 5 - tied, offset), ridge)
     np.testing.assert_allclose(found, minimize(loss, np.zeros(3)).x, atol=1e-5)

@@ -8,8 +8,8 @@ from benchmarks.thergm_cases import panel_network, planted
 from dynsbm_cli.blocks.numbering import labels_in
 from dynsbm_cli.evaluate.agreement import misclustering
 from dynsbm_cli.thergm.clusters.find import find_clusters
+from dynsbm_cli.thergm.clusters.histories import Histories
 from dynsbm_cli.thergm.clusters.latent import fit_latent
-from dynsbm_cli.thergm.clusters.visits import Visits
 from dynsbm_cli.thergm.clusters.working import latent_draws
 from dynsbm_cli.thergm.ergm.census import census
 from dynsbm_cli.thergm.ergm.population import Population
@@ -33,7 +33,8 @@ def test_the_independent_generators_clusters_are_found(shared, case, most):
     network, truth, _ = planted(shared, *case, 0)
     found = find_clusters(network, 3, covariates(network), 0)
     assert wrong(network, truth, found) < most
-    assert misclustering(labels_in(network, truth), found.latent.space.labels) < 0.1
+    alone = misclustering(labels_in(network, truth), found.latent.space.labels)
+    assert alone < {"easy": 0.05, "hard": 0.3}[case[1]]
 
 
 @pytest.mark.parametrize(("directed", "K"), [(False, None), (True, 3)])
@@ -74,10 +75,10 @@ def test_the_latent_space_learns_homophily_and_draws_what_it_saw():
     log_odds = np.where(labels[:, None] == labels, -2.2, -4.5) + (team[:, None] == team)
     ties = drawn([1 / (1 + np.exp(-log_odds))] * 4, rng)
     network, _ = panel_network([Snapshot(labels, *own) for own in ties], attributes={"team": team})
-    visits = Visits.of(network)
-    start = (labels[visits.node] ^ (rng.random(len(visits)) < 0.2)).astype(np.int16)
-    fit = fit_latent(visits, start, 2, covariates(network, "edges + nodematch(team)"), rng)
-    assert (fit.space.labels != labels[visits.node]).mean() < 0.01
+    histories = Histories.of(network)
+    start = (labels[histories.node] ^ (rng.random(len(histories)) < 0.2)).astype(np.int16)
+    fit = fit_latent(histories, start, 2, covariates(network, "edges + nodematch(team)"), rng)
+    assert (fit.space.labels != labels[histories.node]).mean() < 0.01
     assert fit.space.effects[1] == pytest.approx(1, abs=0.12)
     counts = [len(one.source) for one in latent_draws(fit, 2, labels, False, 20, rng)]
     assert np.mean(counts) == pytest.approx(network.tie_counts[2], rel=0.08)

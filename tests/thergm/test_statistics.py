@@ -10,7 +10,7 @@ from dynsbm_cli.thergm.ergm import graph
 from dynsbm_cli.thergm.ergm.estimate import Estimator, fit_cluster
 from dynsbm_cli.thergm.ergm.pairs import NO_PAIRS, Pairs
 from dynsbm_cli.thergm.ergm.population import Population
-from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, Runaway, State
+from dynsbm_cli.thergm.ergm.sampler import Chain, Configuration, Limits, Runaway
 from dynsbm_cli.thergm.ergm.specification import specify
 from dynsbm_cli.thergm.ergm.transitions import Transition
 
@@ -55,7 +55,7 @@ def test_a_long_chain_keeps_its_statistics_exact(pairs, words, monkeypatch):
     )
     step = random_step(pairs, 0.02, rng)
     (process,) = specify({"cross": text, "change": text}, Population(pairs.directed))
-    chain = Chain(State.of(process, step), -2.0 * process.intercepts, Limits(10_000), rng)
+    chain = Chain(Configuration.of(process, step), -2.0 * process.intercepts, Limits(10_000), rng)
     chain.run(20)
     ends = (recount(process, pairs, step.before, y) for y in (chain.state().tied, step.after))
     np.testing.assert_allclose(chain.shift, np.subtract(*ends), atol=1e-6)
@@ -88,7 +88,7 @@ def test_the_sampler_matches_exact_enumeration(pairs, formulas, coefficients, th
     exact = np.array([recount(process, pairs, before, y) for y in outcomes_of(free)])
     weights = np.exp(exact @ coefficients)
 
-    state = State.of(process, Transition(np.arange(pairs.n), pairs, 2, before, NO_PAIRS))
+    state = Configuration.of(process, Transition(np.arange(pairs.n), pairs, 2, before, NO_PAIRS))
     state = replace(state, near=np.setdiff1d(free, before)[::2].copy())
     chain = Chain(state, coefficients, Limits(100), np.random.default_rng(0))
     chain._chances[1:] = thinning, thinning / 2
@@ -122,7 +122,7 @@ def test_a_fit_in_which_everyone_must_have_a_tie_matches_exact_enumeration():
 
 def test_a_chain_that_outgrows_its_room_says_so():
     (process,), rng = specify({"form": "edges"}, Population()), np.random.default_rng(0)
-    state = State.of(process, random_step(Pairs(80, False), 0.01, rng))
+    state = Configuration.of(process, random_step(Pairs(80, False), 0.01, rng))
     with pytest.raises(Runaway):
         Chain(state, np.ones(1), Limits(99), rng).settle()
 

@@ -18,7 +18,7 @@ from dynsbm_cli.thergm import gof
 from dynsbm_cli.thergm.ergm import cmple
 from dynsbm_cli.thergm.ergm.pairs import NO_PAIRS
 from dynsbm_cli.thergm.ergm.population import Population
-from dynsbm_cli.thergm.ergm.sampler import State, decided
+from dynsbm_cli.thergm.ergm.sampler import Configuration, decided
 from dynsbm_cli.thergm.ergm.specification import calls_of, specify
 from dynsbm_cli.thergm.ergm.terms import TERMS
 from dynsbm_cli.thergm.observed import Observed
@@ -37,7 +37,7 @@ def added_by_ties(process, transition):
     """The sum of each tie's change statistics, given the ties before it."""
     ties, empty = (
         decided(process, transition),
-        State.of(process, replace(transition, after=NO_PAIRS)),
+        Configuration.of(process, replace(transition, after=NO_PAIRS)),
     )
     states = (replace(empty, tied=ties[:count]) for count in range(len(ties)))
     return sum(state.change_statistics(ties[at : at + 1])[0] for at, state in enumerate(states))

@@ -28,7 +28,7 @@ class Partners(NamedTuple):
     entry: np.ndarray  # int64: the pair's place in `Statistics.between`
 
 
-class Rates(NamedTuple):
+class Affinities(NamedTuple):
     cells: Cells
     table: np.ndarray  # cells × ways × the columns named below, float32
     partners: Partners
@@ -108,7 +108,7 @@ def _choose_pairs(
                         room[side] = max(room[side] - expected[entry], 0)
 
 
-def estimate(statistics: Statistics) -> tuple[Rates, float]:
+def estimate(statistics: Statistics) -> tuple[Affinities, float]:
     """The rates and their cost, where every pair in `between` has an affinity of its own."""
     cells, counts, pairs = statistics.cells, statistics.counts, statistics.between
     ways, outside = statistics.ways, np.maximum(counts.volume - counts.inside, 0)
@@ -142,7 +142,7 @@ def estimate(statistics: Statistics) -> tuple[Rates, float]:
     partners = Partners(start, rows[order] // ways, ratio, np.log(ratio), order)
     cost = group_cost(statistics).sum() + pair_costs(np.maximum(pairs.value, 0), cells.K).sum()
     cost += own_cost + background_cost
-    return Rates(cells, table, partners), float(cost)
+    return Affinities(cells, table, partners), float(cost)
 
 
 def _openness(statistics: Statistics) -> np.ndarray:

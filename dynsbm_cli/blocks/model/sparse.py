@@ -7,7 +7,7 @@ import numpy as np
 from dynsbm_cli.runtime.jit import kernel
 
 
-class Entries(NamedTuple):
+class Triplets(NamedTuple):
     row: np.ndarray  # int32
     column: np.ndarray  # int32
     value: np.ndarray  # float32
@@ -22,8 +22,8 @@ class Sparse(NamedTuple):
         """The row of each entry."""
         return np.repeat(np.arange(len(self.start) - 1, dtype=np.int32), np.diff(self.start))
 
-    def entries(self) -> Entries:
-        return Entries(self.rows(), self.column, self.value)
+    def entries(self) -> Triplets:
+        return Triplets(self.rows(), self.column, self.value)
 
     def row_sums(self, values: np.ndarray | None = None) -> np.ndarray:
         return run_sums(self.value if values is None else values, self.start)
@@ -40,7 +40,7 @@ def run_sums(values: np.ndarray, start: np.ndarray) -> np.ndarray:
     return sums
 
 
-def summed(size: int, *parts: Entries) -> Sparse:
+def summed(size: int, *parts: Triplets) -> Sparse:
     """The matrix whose entries are those of `parts`, with repeats added up."""
     joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     row, column, value = joined

@@ -14,7 +14,7 @@ import numpy as np
 from dynsbm_cli.blocks.model.beliefs import CERTAIN, CONFIDENCE, ODDS_BITS
 from dynsbm_cli.blocks.model.cells import Cells, by_snapshot
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.model.sparse import Entries, Sparse, summed
+from dynsbm_cli.blocks.model.sparse import Sparse, Triplets, summed
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
 
@@ -97,9 +97,9 @@ class Statistics:
         mutual = np.bincount(row[~apart], ends[~apart], cells.K * ways).reshape(-1, ways)
         mutual = mutual / np.maximum(cells.by_group(counts.volume), 1e-300)
         counts.inside[:] += counts.volume * mutual[cells.groups()]
-        between = summed(cells.K * ways, Entries(row[apart], column[apart], ends[apart]))
+        between = summed(cells.K * ways, Triplets(row[apart], column[apart], ends[apart]))
         left, joined = (names[end].astype(np.int32) for end in self.flows.entries()[:2])
-        moved = Entries(*(part[left != joined] for part in (left, joined, self.flows.value)))
+        moved = Triplets(*(part[left != joined] for part in (left, joined, self.flows.value)))
         return Statistics(self.T, cells, counts, between, summed(cells.K, moved))
 
 
@@ -121,25 +121,25 @@ def count(graph: Graph, beliefs: np.ndarray, cells: Cells) -> Statistics:
         for total, part in zip(counts, more, strict=True):
             total += part
         between.append(entries)
-        moves += [flows, Entries(flows.column, flows.row, flows.value)]
+        moves += [flows, Triplets(flows.column, flows.row, flows.value)]
     sides = cells.K * graph.ways
     return Statistics(graph.T, cells, counts, summed(sides, *between), summed(cells.K, *moves))
 
 
 def _count_shard(
     beliefs: np.ndarray, cells: Cells, ways: int, shard: Shard, first: int
-) -> tuple[CellCounts, Entries, Entries]:
+) -> tuple[CellCounts, Triplets, Triplets]:
     counts, sides = no_counts(cells.size, ways), cells.K * ways
     between, flows = (
-        Entries(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32))
+        Triplets(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32))
         for room in (len(shard.ties) + 1, len(shard.snapshot_of))
     )
     totals = np.zeros(sides, np.float32)
     filled, moved = _count(shard, first, beliefs, cells.origin, counts, between, flows, totals)
-    between = Entries(*(part[:filled] for part in between))
+    between = Triplets(*(part[:filled] for part in between))
     if filled > sides**2:
         between = summed(sides, between).entries()
-    return counts, Entries(*map(np.copy, between)), Entries(*(x[:moved].copy() for x in flows))
+    return counts, Triplets(*map(np.copy, between)), Triplets(*(x[:moved].copy() for x in flows))
 
 
 @kernel
@@ -149,8 +149,8 @@ def _count(
     beliefs: np.ndarray,
     origin: np.ndarray,
     counts: CellCounts,
-    between: Entries,
-    flows: Entries,
+    between: Triplets,
+    flows: Triplets,
     totals: np.ndarray,
 ) -> tuple[int, int]:
     """Each spell's ends to one side are added up in `totals`, and make one entry of `between`."""

@@ -6,7 +6,7 @@ They only propose: modularity finds small, tight groups in any number, and the o
 import numpy as np
 
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.model.sparse import Entries, Sparse, summed
+from dynsbm_cli.blocks.model.sparse import Sparse, Triplets, summed
 from dynsbm_cli.network.shards import FLAG_BITS, ShardHandle
 from dynsbm_cli.runtime.jit import kernel
 
@@ -29,7 +29,7 @@ def louvain(ties: Sparse, rng: np.random.Generator, resolution: np.ndarray) -> n
     while len(names) and names.max() + 1 < len(names):
         row, column = np.repeat(names, np.diff(ties.start)), names[ties.column]
         apart = np.flatnonzero(row != column)
-        ties = summed(names.max() + 1, Entries(row[apart], column[apart], ties.value[apart]))
+        ties = summed(names.max() + 1, Triplets(row[apart], column[apart], ties.value[apart]))
         volume, price = np.bincount(names, volume), np.bincount(names, price)
         names = _clusters(ties, volume, price, rng)
         labels = names[labels]

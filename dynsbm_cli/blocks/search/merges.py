@@ -14,7 +14,7 @@ from dynsbm_cli.runtime.jit import kernel
 _EVERY_PAIR = 100  # among more groups, only those with ties or moves between them are compared
 
 
-class Pairs(NamedTuple):
+class GroupPairs(NamedTuple):
     first: np.ndarray
     second: np.ndarray
 
@@ -30,7 +30,7 @@ def merge_names(
         fewest = max(fewest, statistics.K - max((statistics.K - fewest) // 4, 1))
     worth = gains > (-np.inf if force else 0)
     sizes = statistics.cells.by_group(statistics.counts.volume).sum(1)
-    return joined(sizes, Pairs(pairs.first[worth], pairs.second[worth]), gains[worth], fewest)
+    return joined(sizes, GroupPairs(pairs.first[worth], pairs.second[worth]), gains[worth], fewest)
 
 
 def merged(
@@ -43,7 +43,7 @@ def merged(
     return names, statistics
 
 
-def joined(sizes: np.ndarray, pairs: Pairs, gains: np.ndarray, fewest: int = 1) -> np.ndarray:
+def joined(sizes: np.ndarray, pairs: GroupPairs, gains: np.ndarray, fewest: int = 1) -> np.ndarray:
     """Labels after the smaller of each pair joins the larger, if that is its best offer.
 
     A group that is joined stays put in this round, and one that leaves takes nobody in.
@@ -63,20 +63,22 @@ def joined(sizes: np.ndarray, pairs: Pairs, gains: np.ndarray, fewest: int = 1) 
     return np.unique(names, return_inverse=True)[1]
 
 
-def _candidates(statistics: Statistics, force: bool) -> Pairs:
+def _candidates(statistics: Statistics, force: bool) -> GroupPairs:
     K, flows = statistics.K, statistics.flows
     assert flows
     if K <= _EVERY_PAIR:
-        return Pairs(*np.triu_indices(K, 1))
+        return GroupPairs(*np.triu_indices(K, 1))
     by_size = np.argsort(statistics.cells.by_group(statistics.counts.volume).sum(1), kind="stable")
     likely = [closest(statistics), _largest(flows, flows.value)]
-    likely += [Pairs(by_size[:-1], by_size[1:])] * force  # the groups may have no ties in common
+    likely += [
+        GroupPairs(by_size[:-1], by_size[1:])
+    ] * force  # the groups may have no ties in common
     first, second = map(np.concatenate, zip(*likely, strict=True))
     keys = np.unique(np.minimum(first, second) * K + np.maximum(first, second))
-    return Pairs(*np.divmod(keys, K))
+    return GroupPairs(*np.divmod(keys, K))
 
 
-def closest(statistics: Statistics) -> Pairs:
+def closest(statistics: Statistics) -> GroupPairs:
     """For each side with ties to other groups, the group whose ties stand out most."""
     between, volume = statistics.between, statistics.by_side(statistics.counts.volume)
     volume = (volume / np.sqrt(volume.sum() + 1e-9) + 1e-9).astype(np.float32)
@@ -86,20 +88,20 @@ def closest(statistics: Statistics) -> Pairs:
         between.value * (np.log(between.value / chance + 1e-9) - 1)
         + chance * (between.value > chance),
     )
-    return Pairs(sides.first // statistics.ways, sides.second // statistics.ways)
+    return GroupPairs(sides.first // statistics.ways, sides.second // statistics.ways)
 
 
-def _largest(matrix: Sparse, values: np.ndarray) -> Pairs:
+def _largest(matrix: Sparse, values: np.ndarray) -> GroupPairs:
     """Each row that has entries, and the column of its largest value."""
     rows = np.flatnonzero(lengths := np.diff(matrix.start))
     peaks = np.repeat(np.maximum.reduceat(values, matrix.start[rows]), lengths[rows])
     places = np.flatnonzero(values == peaks)
-    return Pairs(
+    return GroupPairs(
         rows, matrix.column[places[np.searchsorted(places, matrix.start[rows])]].astype(int)
     )
 
 
-def merge_gains(statistics: Statistics, pairs: Pairs, hazard: float) -> np.ndarray:
+def merge_gains(statistics: Statistics, pairs: GroupPairs, hazard: float) -> np.ndarray:
     """The nats that each merge would gain: less to state, against ties explained less well."""
     cells, counts, of = statistics.cells, statistics.counts, statistics.exposure
     assert statistics.flows
@@ -132,7 +134,12 @@ def fit_of(ends: float, expected: float) -> float:
 
 @kernel
 def _add_tie_gains(
-    of: Exposure, sides: np.ndarray, between: Sparse, own: Sparse, pairs: Pairs, gains: np.ndarray
+    of: Exposure,
+    sides: np.ndarray,
+    between: Sparse,
+    own: Sparse,
+    pairs: GroupPairs,
+    gains: np.ndarray,
 ) -> None:
     """Two sides come to share their affinities: with themselves, each partner and the rest."""
     K, ways = len(of.cells.born), of.volume.shape[1]
@@ -172,7 +179,7 @@ def _add_tie_gains(
 
 @kernel
 def _add_label_gains(
-    of: Exposure, shares: np.ndarray, arrivals: np.ndarray, pairs: Pairs, gains: np.ndarray
+    of: Exposure, shares: np.ndarray, arrivals: np.ndarray, pairs: GroupPairs, gains: np.ndarray
 ) -> None:
     """Those who arrive in either no longer have to say which."""
     born, ended, origin = of.cells

@@ -16,7 +16,7 @@ from dynsbm_cli.runtime.tasks import map_tasks
 _SHARD_ENDS = 150_000  # smaller parts are joined
 
 
-class Pooled(NamedTuple):
+class PooledGraph(NamedTuple):
     graph: Graph
     nodes: np.ndarray  # the network's number of each of its nodes, rising
     period: range
@@ -30,7 +30,7 @@ def pool(
     counts: bool = False,
     repeat_weight: float | None = None,
     among: np.ndarray | None = None,
-) -> Pooled:
+) -> PooledGraph:
     """The period's ties among its busiest nodes, as many as have about `budget` among them.
 
     A pair's ties are not independent, so their weight is divided by the root of their number.
@@ -67,7 +67,7 @@ def pool(
         ends=sum(len(shard.ties) for shard in shards),
         local=True,
     )
-    return Pooled(graph, nodes, period)
+    return PooledGraph(graph, nodes, period)
 
 
 def _pool_shard(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.blocks.model.beliefs import LEAST_LOG_ODDS, STEPS_PER_NAT
-from dynsbm_cli.blocks.model.rates import Rates
+from dynsbm_cli.blocks.model.rates import Affinities
 from dynsbm_cli.blocks.model.statistics import CellCounts
 
 LANES = 32
@@ -20,8 +20,8 @@ WHOLE = 2**16 - 1
 LOG_LIKELIHOOD, AHEAD, MOVES, CHANCES, SHOWN, CHANGED = range(6)
 
 
-class Model(NamedTuple):
-    rates: Rates
+class Parameters(NamedTuple):
+    rates: Affinities
     hazard: float  # fresh draws of a label per window; infinite without label memory
     elapsed: np.ndarray  # T: windows since the first snapshot
     family: np.ndarray  # K int32: a label changes only to another of its family

@@ -18,7 +18,7 @@ from dynsbm_cli.blocks.sweep.arrays import (
     SURE,
     WHOLE,
     Findings,
-    Model,
+    Parameters,
     Work,
 )
 from dynsbm_cli.blocks.sweep.lanes import look_up
@@ -32,7 +32,7 @@ _STRONG = float32(2)  # nats over chance
 @bare_kernel
 def conclude(
     shard: Shard,
-    model: Model,
+    model: Parameters,
     work: Work,
     found: Findings,
     place: int,

@@ -4,14 +4,20 @@ import numpy as np
 from numpy import float32, uint64
 
 from dynsbm_cli.blocks.model.beliefs import CERTAIN, CONFIDENCE, ODDS_BITS
-from dynsbm_cli.blocks.model.rates import BACKGROUND, LOG_BACKGROUND, LOG_RATIO, NODE_SHARE, Rates
+from dynsbm_cli.blocks.model.rates import (
+    BACKGROUND,
+    LOG_BACKGROUND,
+    LOG_RATIO,
+    NODE_SHARE,
+    Affinities,
+)
 from dynsbm_cli.blocks.sweep.arrays import (
     ALIVE,
     BACKGROUNDS,
     LANES,
     LOG_BACKGROUNDS,
     SHARES,
-    Model,
+    Parameters,
     Work,
 )
 from dynsbm_cli.blocks.sweep.chain import row_sum
@@ -24,7 +30,7 @@ _HELD = float32(1e9)  # the lead of a label that the node holds
 
 @bare_kernel
 def choose_lanes(
-    shard: Shard, model: Model, work: Work, own: np.ndarray, begin: int, end: int
+    shard: Shard, model: Parameters, work: Work, own: np.ndarray, begin: int, end: int
 ) -> int:
     """Fill `lane_of` and `label_of` for the node-times from `begin` to `end`. Returns the lanes."""
     _, _, snapshot_of, tie_start, ties, weights = shard
@@ -107,7 +113,7 @@ def _admit(work: Work, used: int, label: int | np.int32, lead: float32) -> int:
 
 
 @bare_kernel
-def look_up(rates: Rates, work: Work, t: int, lanes: int) -> None:
+def look_up(rates: Affinities, work: Work, t: int, lanes: int) -> None:
     """Copy the lanes' rates at snapshot t. The last lane may stand for all other labels."""
     (born, ended, origin), table, _ = rates
     step, ways = work.step, table.shape[1]

@@ -16,8 +16,8 @@ from dynsbm_cli.blocks.model.rates import (
     NODE_SHARE,
     OPENNESS,
     OWN,
+    Affinities,
     Partners,
-    Rates,
 )
 from dynsbm_cli.blocks.sweep.arithmetic import exp, log
 from dynsbm_cli.blocks.sweep.arrays import (
@@ -38,7 +38,7 @@ _ONE = float32(1)
 @bare_kernel
 def hear(
     shard: Shard,
-    rates: Rates,
+    rates: Affinities,
     work: Work,
     belief: int,
     place: int,
@@ -88,7 +88,7 @@ def hear(
 
 
 @bare_kernel
-def _affinities(rates: Rates, work: Work, label: int, t: int, way: uint64, lanes: int) -> None:
+def _affinities(rates: Affinities, work: Work, label: int, t: int, way: uint64, lanes: int) -> None:
     """Each lane's affinity with a neighbour's label."""
     (_, _, origin), table, partners = rates
     step, ways, cell = work.step, table.shape[1], uint64(origin[uint64(label)] + t)
@@ -116,7 +116,7 @@ def _cavity(
 @bare_kernel
 def tally(
     shard: Shard,
-    rates: Rates,
+    rates: Affinities,
     work: Work,
     found: Findings,
     place: int,

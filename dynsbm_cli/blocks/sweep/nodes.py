@@ -12,7 +12,7 @@ from dynsbm_cli.blocks.sweep.arrays import (
     MOVES,
     SHARES,
     Findings,
-    Model,
+    Parameters,
     Work,
 )
 from dynsbm_cli.blocks.sweep.chain import forward_backward, row_sum
@@ -32,7 +32,7 @@ def sweep_nodes(
     first: int,
     beliefs: np.ndarray,
     earlier: np.ndarray,
-    model: Model,
+    model: Parameters,
     survival: Survival | None,
     work: Work,
     found: Findings,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.blocks.model.graph import Graph
-from dynsbm_cli.blocks.model.rates import END_SHARE, OWN, Rates
+from dynsbm_cli.blocks.model.rates import END_SHARE, OWN, Affinities
 from dynsbm_cli.blocks.model.statistics import CellCounts, no_counts
-from dynsbm_cli.blocks.sweep.arrays import CHANGED, LANES, Findings, Model, work_for
+from dynsbm_cli.blocks.sweep.arrays import CHANGED, LANES, Findings, Parameters, work_for
 from dynsbm_cli.blocks.sweep.nodes import sweep_nodes
 from dynsbm_cli.blocks.sweep.survival import SurvivalCounts, no_survival_counts, survival_of
 from dynsbm_cli.network.shards import Shard
@@ -43,7 +43,7 @@ class Swept(NamedTuple):
     posteriors: list[Posteriors]
 
 
-def sweep(graph: Graph, heard: Heard, model: Model) -> Swept:
+def sweep(graph: Graph, heard: Heard, model: Parameters) -> Swept:
     cells, _, partners = model.rates
     whole = Swept(
         np.empty(graph.size, np.int32),
@@ -67,7 +67,7 @@ def sweep(graph: Graph, heard: Heard, model: Model) -> Swept:
     return whole
 
 
-def _complete(whole: Swept, rates: Rates, revealed: np.ndarray) -> None:
+def _complete(whole: Swept, rates: Affinities, revealed: np.ndarray) -> None:
     """Ends whose labels are in doubt are missing at random: they fall as the revealed ones do."""
     (cells, table, partners), (volume, inside, _, _) = rates, whole.counts
     usual, ways = table[..., OWN] * table[..., END_SHARE], volume.shape[1]
@@ -78,7 +78,7 @@ def _complete(whole: Swept, rates: Rates, revealed: np.ndarray) -> None:
 
 
 def _sweep_shard(
-    heard: Heard, model: Model, posteriors: bool, shard: Shard, first: int
+    heard: Heard, model: Parameters, posteriors: bool, shard: Shard, first: int
 ) -> tuple[Findings, SurvivalCounts, list[Posteriors]]:
     (cells, table, partners), size = model.rates, len(shard.snapshot_of)
     own = slice(first, first + size)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32
 
 from dynsbm_cli.blocks.model.beliefs import CERTAIN, CONFIDENCE, ODDS_BITS
-from dynsbm_cli.blocks.model.rates import END_SHARE, OWN, Rates
+from dynsbm_cli.blocks.model.rates import END_SHARE, OWN, Affinities
 from dynsbm_cli.blocks.sweep.arithmetic import exp, log
 from dynsbm_cli.blocks.sweep.arrays import LANES, Work
 from dynsbm_cli.evaluate.logistic import logit
@@ -57,7 +57,7 @@ def survival_of(counts: SurvivalCounts, steps: int) -> Survival:
 @bare_kernel
 def weigh_survival(
     shard: Shard,
-    rates: Rates,
+    rates: Affinities,
     work: Work,
     survival: Survival,
     held: int,
@@ -113,7 +113,7 @@ def weigh_survival(
 @bare_kernel
 def tally_survival(
     shard: Shard,
-    rates: Rates,
+    rates: Affinities,
     work: Work,
     survival: Survival,
     own: int,
@@ -159,7 +159,7 @@ def _revealed(shard: Shard, work: Work, tie: int, zero: int) -> tuple[float32, i
 
 
 @bare_kernel
-def _inside_share(rates: Rates, label: int, t: int) -> float32:
+def _inside_share(rates: Affinities, label: int, t: int) -> float32:
     (born, ended, origin), table, _ = rates
     if label < 0 or not born[label] <= t < ended[label]:
         return float32(0)

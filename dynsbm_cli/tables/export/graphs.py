@@ -40,23 +40,25 @@ class Elements:
 
 
 @dataclass(frozen=True)
-class Graph:
+class Exportable:
     directed: bool
     timeline: Timeline
     vertices: Iterable[Elements]
     edges: Iterable[Elements]
 
 
-def node_graph(network: Network, grouping: Grouping, names: pa.Array) -> Graph:
+def node_graph(network: Network, grouping: Grouping, names: pa.Array) -> Exportable:
     """`names` has the name of each group."""
     ids = network.ids.cast(pa.string())
     if network.first_target is not None:  # an id may stand on both sides
         ids = pc.binary_join_element_wise(_sides(network), ids, ":")
     edges = (_edges(ids, ties, network.timeline) for ties in _node_ties(network))
-    return Graph(network.directed, network.timeline, _nodes(network, grouping, ids, names), edges)
+    return Exportable(
+        network.directed, network.timeline, _nodes(network, grouping, ids, names), edges
+    )
 
 
-def group_graph(network: Network, grouping: Grouping, names: pa.Array) -> Graph:
+def group_graph(network: Network, grouping: Grouping, names: pa.Array) -> Exportable:
     """Ties inside a group are a loop."""
     counts, ids = count_pairs(network, grouping), grouping.names.cast(pa.string())
     groups = profile(network, grouping).groups
@@ -71,7 +73,7 @@ def group_graph(network: Network, grouping: Grouping, names: pa.Array) -> Graph:
     cells = counts.block_from[counts.pair], counts.block_to[counts.pair], counts.snapshot
     batches = _by_source(Ties(*cells, counts.ties))
     edges = (_edges(ids, ties, network.timeline, with_path=True) for ties in batches)
-    return Graph(network.directed, network.timeline, [vertices], edges)
+    return Exportable(network.directed, network.timeline, [vertices], edges)
 
 
 def node_rows(network: Network, grouping: Grouping, names: pa.Array) -> Iterator[pa.Table]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dynsbm_cli.network.timeline import Timeline
-from dynsbm_cli.tables.export.graphs import Elements, Graph, Periods
+from dynsbm_cli.tables.export.graphs import Elements, Exportable, Periods
 
 XML_START = '<?xml version="1.0" encoding="UTF-8"?>\n<!-- exported by dynsbm -->\n'
 
@@ -23,7 +23,7 @@ _SPECIAL = r'[\x00-\x1f&<>"\x{FFFE}\x{FFFF}]'
 type Text = str | pa.Array
 
 
-def gexf(graph: Graph) -> Iterator[bytes]:
+def gexf(graph: Exportable) -> Iterator[bytes]:
     """Version 1.2, whose periods include both their ends."""
     starts, ends = _bounds(graph.timeline)
 
@@ -89,7 +89,7 @@ def _declared(element: str, batch: Elements) -> str:
     return text
 
 
-def graphml(graph: Graph) -> Iterator[bytes]:
+def graphml(graph: Exportable) -> Iterator[bytes]:
     """GraphML has no time: each element has its latest values, and when it is first and last."""
     starts, _ = _bounds(graph.timeline)
 
@@ -178,7 +178,7 @@ def _count(batch: Elements) -> int:
     return len(next(iter(batch.keys.values())))
 
 
-def _kind(graph: Graph) -> str:
+def _kind(graph: Exportable) -> str:
     return "directed" if graph.directed else "undirected"
 
 

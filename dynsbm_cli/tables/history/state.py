@@ -22,7 +22,7 @@ from dynsbm_cli.tables.run import Run, seal
 from dynsbm_cli.updates.history import History, Places
 from dynsbm_cli.updates.numbers import named
 from dynsbm_cli.updates.refit import Labelling
-from dynsbm_cli.updates.totals import Cells, Past
+from dynsbm_cli.updates.totals import PairCells, Past
 
 _BATCH = 1 << 18
 
@@ -134,7 +134,7 @@ class Earlier:
         labels = Labelling(tuple(levels), shown, tuple(self.facts["unused"]))
         return labels, Past(labels.grouping, spans, inside, outside)
 
-    def cells(self, history: History, names: pa.Array) -> Cells:
+    def cells(self, history: History, names: pa.Array) -> PairCells:
         """From `blocks` and `sizes`, with groups as positions in `names`."""
         parts = []
         for rows in self.run.batches("blocks", ["block_from", "block_to", "time", "ties"]):
@@ -145,7 +145,7 @@ class Earlier:
         sizes = sizes.filter(np.asarray(sizes["active"]) > 0)
         active[*self._located(history, names, sizes.select(["time", "label"]))] = sizes["active"]
         a, b, snapshot, ties = map(np.concatenate, zip(*parts, strict=True))
-        return Cells(a, b, snapshot, ties, active)
+        return PairCells(a, b, snapshot, ties, active)
 
     def moves(self, history: History, names: pa.Array) -> Moves:
         moves = self.run.tables["moves"]

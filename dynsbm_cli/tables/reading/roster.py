@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from dynsbm_cli.network.covariates import Changes, Stays, periods
+from dynsbm_cli.network.covariates import AttributeChanges, Stays, periods
 from dynsbm_cli.network.ids import SIDES
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.nodes import match_rows
@@ -62,7 +62,7 @@ class NodeFile:
         order = np.lexsort((ticks, nodes))
         others = [name for name in self._file.columns if name not in (*self._keys, "time")]
         attributes: dict[str, np.ndarray] = {}
-        changes: dict[str, Changes] = {}
+        changes: dict[str, AttributeChanges] = {}
         for name in others:
             attributes[name], later = self._attribute(
                 network, name, rows[order], nodes[order], ticks[order]
@@ -103,7 +103,7 @@ class NodeFile:
 
     def _attribute(
         self, network: Network, name: str, rows: np.ndarray, nodes: np.ndarray, ticks: np.ndarray
-    ) -> tuple[np.ndarray, Changes]:
+    ) -> tuple[np.ndarray, AttributeChanges]:
         """Each node's first value, NaN or "" if it has none, and the values that follow."""
         values, missing = _floats_or_text(self._file.values(name))
         rows, nodes, ticks = (column[~missing[rows]] for column in (rows, nodes, ticks))
@@ -115,7 +115,7 @@ class NodeFile:
             node = shown(network.ids[nodes[clashes[0]]].as_py())
             raise InputError(f"{self._file.name} gives node {node} two values of {name}; keep one.")
         since = periods(network.timeline, ticks[new])
-        return first, Changes(Changes.keys(nodes[new], since), values[new])
+        return first, AttributeChanges(AttributeChanges.keys(nodes[new], since), values[new])
 
 
 def _columns(source: Source) -> dict[str, int]:

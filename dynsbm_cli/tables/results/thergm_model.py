@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from dynsbm_cli.network.covariates import NO_DYADS, Changes, DyadRows, Dyads
+from dynsbm_cli.network.covariates import NO_DYADS, AttributeChanges, DyadRows, Dyads
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.tables.run import Run, Stored
 from dynsbm_cli.thergm.ergm.population import Population
@@ -84,7 +84,7 @@ def _population(run: Run) -> Population:
         run.info["model"]["directed"],
         run.first_target,
         attributes,
-        {name: Changes(**columns) for name, columns in changes.items() if columns},
+        {name: AttributeChanges(**columns) for name, columns in changes.items() if columns},
         dyads,
         run.info["model"].get("periods", {}),
         state.get("labelled"),

@@ -8,9 +8,9 @@ from dynsbm_cli.blocks.persistence import with_survival
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.parts import lasting
 from dynsbm_cli.runtime.seeds import generator
+from dynsbm_cli.thergm.clusters.histories import Histories
 from dynsbm_cli.thergm.clusters.latent import LatentFit, fit_latent
-from dynsbm_cli.thergm.clusters.visits import Visits
-from dynsbm_cli.thergm.ergm.statistics import Statistics
+from dynsbm_cli.thergm.ergm.statistics import TermArrays
 
 
 class Clusters(NamedTuple):
@@ -19,7 +19,7 @@ class Clusters(NamedTuple):
 
 
 def find_clusters(
-    network: Network, K: int | None, covariates: Statistics | None, seed: int
+    network: Network, K: int | None, covariates: TermArrays | None, seed: int
 ) -> Clusters:
     """The working model is the latent space with `covariates` or, with none, the block fit.
 
@@ -36,6 +36,6 @@ def find_clusters(
         return Clusters(best, None)
     labels, rng = labels_in(network, best.grouping), generator(seed, "clusters")
     latent = fit_latent(
-        Visits.of(network), labels.astype("int16"), best.grouping.K, covariates, rng
+        Histories.of(network), labels.astype("int16"), best.grouping.K, covariates, rng
     )
     return Clusters(with_survival(network, best, [labels, latent.space.labels], K), latent)

@@ -11,9 +11,9 @@ import numpy as np
 
 from dynsbm_cli.evaluate.logistic import logit
 from dynsbm_cli.runtime.progress import track
-from dynsbm_cli.thergm.clusters.placing import OPTIONS, Crowd, Placed, Space, choose_options, place
-from dynsbm_cli.thergm.clusters.visits import LOST, Visits, likelihoods, smooth
-from dynsbm_cli.thergm.ergm.statistics import Statistics
+from dynsbm_cli.thergm.clusters.histories import LOST, Histories, likelihoods, smooth
+from dynsbm_cli.thergm.clusters.placing import OPTIONS, Placed, Space, Strata, choose_options, place
+from dynsbm_cli.thergm.ergm.statistics import TermArrays
 
 MOST_DIMENSIONS = 8
 _SWEEPS, _WARM_SWEEPS = 14, 3  # labels are held while the positions warm up
@@ -24,56 +24,60 @@ _LEAST_SPREAD = 0.01
 @dataclass(frozen=True)
 class LatentFit:
     space: Space
-    node: np.ndarray  # of each visit
+    node: np.ndarray  # of each node-time
     time: np.ndarray
-    covariates: Statistics
+    covariates: TermArrays
 
 
 def fit_latent(
-    visits: Visits, labels: np.ndarray, K: int, covariates: Statistics, rng: np.random.Generator
+    histories: Histories,
+    labels: np.ndarray,
+    K: int,
+    covariates: TermArrays,
+    rng: np.random.Generator,
 ) -> LatentFit:
-    """Start from each visit's label. The first covariate is the constant."""
+    """Start from each node-time's label. The first covariate is the constant."""
     space, shuffled = (
-        _start(visits, labels, K, len(covariates.kinds), rng),
-        rng.permutation(len(visits)),
+        _start(histories, labels, K, len(covariates.kinds), rng),
+        rng.permutation(len(histories)),
     )
     redraw = 0.1
     for sweep in track(range(_SWEEPS), "Latent space", _SWEEPS):
-        crowd = _crowd(visits, space.labels, K, shuffled)
-        shares = (np.bincount(space.labels, minlength=K) + 1) / (len(visits) + K)
+        strata = _strata(histories, space.labels, K, shuffled)
+        shares = (np.bincount(space.labels, minlength=K) + 1) / (len(histories) + K)
         task = partial(
-            _sweep, visits, crowd, covariates, space, redraw, shares, sweep < _WARM_SWEEPS
+            _sweep, histories, strata, covariates, space, redraw, shares, sweep < _WARM_SWEEPS
         )
-        *columns, moments = map(np.concatenate, zip(*visits.map(task, K), strict=True))
+        *columns, moments = map(np.concatenate, zip(*histories.map(task, K), strict=True))
         labels, positions, variances, fresh = columns
         if sweep >= _WARM_SWEEPS:
-            redraw = min((fresh @ (visits.gap > 0) + 0.5) / (visits.gap.sum() + 1), 0.7)
+            redraw = min((fresh @ (histories.gap > 0) + 0.5) / (histories.gap.sum() + 1), 0.7)
         space = space._replace(labels=labels, positions=positions, variances=variances)
-        space = _fit_mixture(space, visits.gap > 0)._replace(
+        space = _fit_mixture(space, histories.gap > 0)._replace(
             effects=space.effects + _effect_step(moments.sum(0))
         )
-    return LatentFit(space, visits.node, visits.time, covariates)
+    return LatentFit(space, histories.node, histories.time, covariates)
 
 
 def _start(
-    visits: Visits, labels: np.ndarray, K: int, effects: int, rng: np.random.Generator
+    histories: Histories, labels: np.ndarray, K: int, effects: int, rng: np.random.Generator
 ) -> Space:
     """Centres whose distances mimic the rates between clusters; nodes lean to their neighbours."""
     dimensions = int(np.clip(K - 1, 2, MOST_DIMENSIONS))
-    there = visits.links.history != LOST
-    own, other = visits.link_owner[there], visits.links.other[there]
+    there = histories.links.history != LOST
+    own, other = histories.link_owner[there], histories.links.other[there]
     ends = np.bincount(labels[own].astype(int) * K + labels[other], minlength=K * K).reshape(K, K)
-    sizes = np.bincount(visits.time * K + labels, minlength=visits.T * K).reshape(-1, K)
-    pairs = (sizes.T @ sizes.astype(float) - np.diag(sizes.sum(0))) * (1 + visits.directed)
+    sizes = np.bincount(histories.time * K + labels, minlength=histories.T * K).reshape(-1, K)
+    pairs = (sizes.T @ sizes.astype(float) - np.diag(sizes.sum(0))) * (1 + histories.directed)
     width = 1.0  # the usual distance inside a cluster
     intercept = float(logit(np.trace(ends), np.trace(pairs))) + width
     usual = (ends.sum() - np.trace(ends) + 0.5) / (pairs.sum() - np.trace(pairs) + 1)
     distances = np.maximum(intercept - np.log((ends + 1) / (pairs + 1 / usual)), 1.1 * width)
     centres = _scale((distances**2 - width**2) * (1 - np.eye(K)), dimensions)
 
-    degrees = np.bincount(own, minlength=len(visits))[:, None]
+    degrees = np.bincount(own, minlength=len(histories))[:, None]
     around = np.transpose(
-        [np.bincount(own, axis[labels[other]], len(visits)) for axis in centres.T]
+        [np.bincount(own, axis[labels[other]], len(histories)) for axis in centres.T]
     )
     spread = width**2 / (4 * dimensions)
     positions = 0.8 * centres[labels] + 0.2 * around / degrees
@@ -81,7 +85,7 @@ def _start(
     return Space(
         labels=labels,
         positions=np.ascontiguousarray(positions),
-        variances=np.full(len(visits), spread),
+        variances=np.full(len(histories), spread),
         centres=centres,
         spreads=np.full(K, 2 * spread),
         pull=0.8,
@@ -102,24 +106,26 @@ def _scale(squares: np.ndarray, dimensions: int) -> np.ndarray:
     return points
 
 
-def _crowd(visits: Visits, labels: np.ndarray, K: int, shuffled: np.ndarray) -> Crowd:
-    cells = visits.time * K + labels
+def _strata(histories: Histories, labels: np.ndarray, K: int, shuffled: np.ndarray) -> Strata:
+    cells = histories.time * K + labels
     order = shuffled[np.argsort(cells[shuffled], kind="stable")]
-    bounds = np.append(0, np.cumsum(np.bincount(cells, minlength=visits.T * K)))
-    return Crowd(visits.node, visits.time, visits.gap, 1 + visits.directed, order, bounds)
+    bounds = np.append(0, np.cumsum(np.bincount(cells, minlength=histories.T * K)))
+    return Strata(
+        histories.node, histories.time, histories.gap, 1 + histories.directed, order, bounds
+    )
 
 
 def _sweep(
-    visits: Visits,
-    crowd: Crowd,
-    covariates: Statistics,
+    histories: Histories,
+    strata: Strata,
+    covariates: TermArrays,
     space: Space,
     redraw: float,
     shares: np.ndarray,
     hold_labels: bool,
     run: slice,
 ) -> tuple[np.ndarray, ...]:
-    """Each visit's label, position, variance and chance of a fresh draw; moments."""
+    """Each node-time's label, position, variance and chance of a fresh draw; moments."""
     (K, dimensions), effects, count = space.centres.shape, len(space.effects), run.stop - run.start
     out = Placed(
         clusters=np.full((count, OPTIONS), -1),
@@ -128,13 +134,15 @@ def _sweep(
         variances=np.empty((count, OPTIONS)),
         moments=np.zeros((effects + 1, effects)),
     )
-    choose_options(visits.links, visits.gap, space.labels, run.start, np.empty(K), out.clusters)
+    choose_options(
+        histories.links, histories.gap, space.labels, run.start, np.empty(K), out.clusters
+    )
     if hold_labels:
         out.clusters[:, 1:] = -1
     scratch = np.empty((2, max(dimensions, effects)))
-    place(crowd, visits.links, covariates, space, run.start, scratch, out)
+    place(strata, histories.links, covariates, space, run.start, scratch, out)
 
-    rows, gap = np.arange(count), visits.gap[run, None]
+    rows, gap = np.arange(count), histories.gap[run, None]
     emission = np.full((count, K + 1), 1e-20)  # the last column takes the missing options
     emission[rows[:, None], out.clusters] = likelihoods(out.evidence)
     stay = np.where(gap > 0, (1 - redraw) ** gap, 0)

@@ -1,14 +1,14 @@
-"""The latent space's kernel: how well each visit fits in each likely cluster, and where."""
+"""The latent space's kernel: how well each node-time fits in each likely cluster, and where."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel
-from dynsbm_cli.thergm.clusters.visits import LOST, Links
-from dynsbm_cli.thergm.ergm.statistics import Statistics, pair_statistic
+from dynsbm_cli.thergm.clusters.histories import LOST, Links
+from dynsbm_cli.thergm.ergm.statistics import TermArrays, pair_statistic
 
-OPTIONS = 4  # clusters tried for each visit; the first is its own
+OPTIONS = 4  # clusters tried for each node-time; the first is its own
 _SAMPLED = 16  # pairs that stand for a cluster's members, and as many for everyone else
 _DAMPING = 0.7
 
@@ -16,8 +16,8 @@ _DAMPING = 0.7
 class Space(NamedTuple):
     """Log-odds of a tie = covariates · effects - distance."""
 
-    labels: np.ndarray  # for each visit
-    positions: np.ndarray  # visits × dimensions
+    labels: np.ndarray  # for each node-time
+    positions: np.ndarray  # node-times × dimensions
     variances: np.ndarray  # of each position, in each dimension
     centres: np.ndarray  # K × dimensions
     spreads: np.ndarray  # K: σ²
@@ -25,8 +25,8 @@ class Space(NamedTuple):
     effects: np.ndarray
 
 
-class Crowd(NamedTuple):
-    """The visits, and their order by snapshot and cluster, shuffled within each."""
+class Strata(NamedTuple):
+    """The node-times, and their order by snapshot and cluster, shuffled within each."""
 
     node: np.ndarray
     time: np.ndarray
@@ -37,7 +37,7 @@ class Crowd(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """For each visit of a run, and each option."""
+    """For each node-time of a run, and each option."""
 
     clusters: np.ndarray  # -1 where there are fewer options
     evidence: np.ndarray
@@ -49,23 +49,23 @@ class Placed(NamedTuple):
 @bare_kernel
 def tie_log_odds(
     space: Space,
-    covariates: Statistics,
+    covariates: TermArrays,
     node: np.ndarray,
-    visit: int,
+    at: int,
     other: int,
     point: np.ndarray,
     x: np.ndarray,
 ) -> tuple[float, float]:
-    """With `visit` at `point`; and the distance. Leaves the pair's covariates in `x`."""
+    """With the node-time `at` at `point`; and the distance. Leaves the pair's covariates in `x`."""
     # Uncertain positions are further apart on average, which also rounds the cone's tip.
-    square = len(point) * (space.variances[visit] + space.variances[other])
+    square = len(point) * (space.variances[at] + space.variances[other])
     for axis in range(len(point)):
         square += (point[axis] - space.positions[other, axis]) ** 2
     distance = np.sqrt(square)
     log_odds = -distance
     for column in range(len(space.effects)):
         kind, values = covariates.kinds[column], covariates.values[column]
-        x[column] = pair_statistic(kind, values, node[visit], node[other])
+        x[column] = pair_statistic(kind, values, node[at], node[other])
         log_odds += x[column] * space.effects[column]
     return log_odds, distance
 
@@ -79,18 +79,18 @@ def choose_options(
     votes: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The visit's cluster, then its rivals among its ties and its node's adjacent visits."""
+    """Its cluster, then its rivals among its ties and its node's adjacent node-times."""
     for row in range(len(out)):
-        visit = first + row
+        at = first + row
         for k in range(len(votes)):
             votes[k] = 0
-        for link in range(links.start[visit], links.start[visit + 1]):
+        for link in range(links.start[at], links.start[at + 1]):
             votes[labels[links.other[link]]] += links.history[link] != LOST
-        if gap[visit]:
-            votes[labels[visit - 1]] += 3
-        if visit + 1 < len(gap) and gap[visit + 1]:
-            votes[labels[visit + 1]] += 3
-        best = int(np.int64(labels[visit]))
+        if gap[at]:
+            votes[labels[at - 1]] += 3
+        if at + 1 < len(gap) and gap[at + 1]:
+            votes[labels[at + 1]] += 3
+        best = int(np.int64(labels[at]))
         least = votes[best] / 4
         for option in range(OPTIONS):
             out[row, option], votes[best] = best, 0
@@ -103,9 +103,9 @@ def choose_options(
 
 @bare_kernel
 def place(
-    crowd: Crowd,
+    strata: Strata,
     links: Links,
-    covariates: Statistics,
+    covariates: TermArrays,
     space: Space,
     first: int,
     scratch: np.ndarray,
@@ -114,16 +114,14 @@ def place(
     """One Newton step for each option, and the Laplace approximation of its evidence."""
     dimensions, slope = space.positions.shape[1], scratch[0]
     for row in range(len(out.clusters)):
-        visit = first + row
+        at = first + row
         for option in range(OPTIONS):
             k, point = out.clusters[row, option], out.positions[row, option]
             if k < 0:
                 break
-            prior, precision = _prior(crowd, space, visit, k, option == 0, point, slope)
+            prior, precision = _prior(strata, space, at, k, option == 0, point, slope)
             moments = out.moments[: len(out.moments) * (option == 0)]
-            fit, curvature = _ties(
-                crowd, links, covariates, space, visit, k, point, scratch, moments
-            )
+            fit, curvature = _ties(strata, links, covariates, space, at, k, point, scratch, moments)
             variance, length = 1 / (precision + curvature), 0.0
             for axis in range(dimensions):
                 length += slope[axis] ** 2
@@ -139,18 +137,18 @@ def place(
 
 @bare_kernel
 def _prior(
-    crowd: Crowd, space: Space, visit: int, k: int, own: bool, point: np.ndarray, slope: np.ndarray
+    strata: Strata, space: Space, at: int, k: int, own: bool, point: np.ndarray, slope: np.ndarray
 ) -> tuple[float, float]:
     """Start `point` and `slope`. Returns the log prior there and its precision."""
     positions, centres, rest = space.positions, space.centres, 1 - space.pull
-    after = min(visit + 1, len(positions) - 1)
-    later = (after > visit and crowd.gap[after] > 0) / space.spreads[space.labels[after]]
+    after = min(at + 1, len(positions) - 1)
+    later = (after > at and strata.gap[after] > 0) / space.spreads[space.labels[after]]
     precision, log_prior = 1 / space.spreads[k], 0.0
     for axis in range(len(point)):
         mean = centres[k, axis]
-        if crowd.gap[visit]:
-            mean += rest * (positions[visit - 1, axis] - mean)
-        point[axis] = positions[visit, axis] if own else mean
+        if strata.gap[at]:
+            mean += rest * (positions[at - 1, axis] - mean)
+        point[axis] = positions[at, axis] if own else mean
         foreseen = space.pull * centres[space.labels[after], axis] + rest * point[axis]
         behind, ahead = mean - point[axis], positions[after, axis] - foreseen
         slope[axis] = precision * behind + later * rest * ahead
@@ -160,11 +158,11 @@ def _prior(
 
 @bare_kernel
 def _ties(
-    crowd: Crowd,
+    strata: Strata,
     links: Links,
-    covariates: Statistics,
+    covariates: TermArrays,
     space: Space,
-    visit: int,
+    at: int,
     k: int,
     point: np.ndarray,
     scratch: np.ndarray,
@@ -175,38 +173,38 @@ def _ties(
     It is the sum of the ties' log-odds, less a sum over all pairs, which a sample stands for.
     """
     slope, x, K = scratch[0], scratch[1], len(space.centres)
-    cell = crowd.time[visit] * K
+    cell = strata.time[at] * K
     low, start, end, high = (
-        crowd.bounds[cell],
-        crowd.bounds[cell + k],
-        crowd.bounds[cell + k + 1],
-        crowd.bounds[cell + K],
+        strata.bounds[cell],
+        strata.bounds[cell + k],
+        strata.bounds[cell + k + 1],
+        strata.bounds[cell + K],
     )
-    ties, members, others = links.start[visit + 1] - links.start[visit], end - start, high - low
+    ties, members, others = links.start[at + 1] - links.start[at], end - start, high - low
     others -= members
-    inner, outer, phase = min(members, _SAMPLED), min(others, _SAMPLED), visit * 0.6180339887 % 1
+    inner, outer, phase = min(members, _SAMPLED), min(others, _SAMPLED), at * 0.6180339887 % 1
     fit = curvature = bend = 0.0
     for term in range(ties + inner + outer):
         if term < ties:
-            other, weight = links.other[links.start[visit] + term], 0.0
-            if links.history[links.start[visit] + term] == LOST:
+            other, weight = links.other[links.start[at] + term], 0.0
+            if links.history[links.start[at] + term] == LOST:
                 continue
         elif term < ties + inner:
             weight = members / inner
-            other = crowd.order[start + np.int64((term - ties + phase) * weight)]
+            other = strata.order[start + np.int64((term - ties + phase) * weight)]
         else:
             weight = others / outer
             spot = low + np.int64((term - ties - inner + phase) * weight)
-            other = crowd.order[spot + members * (spot >= start)]
-        if other == visit:
+            other = strata.order[spot + members * (spot >= start)]
+        if other == at:
             continue
-        log_odds, distance = tie_log_odds(space, covariates, crowd.node, visit, other, point, x)
+        log_odds, distance = tie_log_odds(space, covariates, strata.node, at, other, point, x)
         if term < ties:
             fit, residual, information = fit + log_odds, 1.0, 0.0
         else:
             odds = np.exp(min(log_odds, 30.0))
-            fit -= crowd.ways * weight * np.log1p(odds)
-            residual = -crowd.ways * weight * odds / (1 + odds)
+            fit -= strata.ways * weight * np.log1p(odds)
+            residual = -strata.ways * weight * odds / (1 + odds)
             information = -residual / (1 + odds)
         curvature += information / len(point)
         bend += residual / distance

@@ -9,7 +9,7 @@ from dynsbm_cli.runtime.jit import bare_kernel
 from dynsbm_cli.thergm.clusters.latent import LatentFit
 from dynsbm_cli.thergm.clusters.placing import Space, tie_log_odds
 from dynsbm_cli.thergm.ergm.pairs import distinct
-from dynsbm_cli.thergm.ergm.statistics import Statistics
+from dynsbm_cli.thergm.ergm.statistics import TermArrays
 from dynsbm_cli.thergm.ergm.transitions import Snapshot, places_by
 
 _CHUNK_PAIRS = 1_000_000
@@ -22,14 +22,14 @@ def latent_draws(
 
     Poisson hits fall along the pairs' hazards laid end to end, and each goes to a random draw.
     """
-    visits = np.flatnonzero((fit.time == t) & (labels[fit.node] >= 0))
-    nodes, found = fit.node[visits], [np.empty(0, np.int64)]
-    rows = max(_CHUNK_PAIRS // max(len(visits), 1), 1)
-    for first in range(0, len(visits), rows):
-        others = visits[first + 1 :]
-        ladder = np.empty((min(rows, len(visits) - first), len(others)))
+    node_times = np.flatnonzero((fit.time == t) & (labels[fit.node] >= 0))
+    nodes, found = fit.node[node_times], [np.empty(0, np.int64)]
+    rows = max(_CHUNK_PAIRS // max(len(node_times), 1), 1)
+    for first in range(0, len(node_times), rows):
+        others = node_times[first + 1 :]
+        ladder = np.empty((min(rows, len(node_times) - first), len(others)))
         x = np.empty(len(fit.space.effects))
-        total = _stack_hazards(fit.space, fit.covariates, fit.node, visits[first:], x, ladder)
+        total = _stack_hazards(fit.space, fit.covariates, fit.node, node_times[first:], x, ladder)
         hits = np.sort(rng.uniform(0, total, rng.poisson(total * count * (1 + directed))))
         row, column = np.divmod(np.searchsorted(ladder.ravel(), hits), max(len(others), 1))
         ends = np.array([nodes[first + row], nodes[first + 1 + column]], np.int64)
@@ -43,19 +43,19 @@ def latent_draws(
 @bare_kernel
 def _stack_hazards(
     space: Space,
-    covariates: Statistics,
+    covariates: TermArrays,
     node: np.ndarray,
-    visits: np.ndarray,
+    node_times: np.ndarray,
     x: np.ndarray,
     ladder: np.ndarray,
 ) -> float:
-    """Running sums over each row's later visits."""
+    """Running sums over each row's later node-times."""
     total = 0.0
     for row in range(len(ladder)):
-        own = visits[row]
+        own = node_times[row]
         for column in range(ladder.shape[1]):
             if column >= row:
-                point, other = space.positions[own], visits[column + 1]
+                point, other = space.positions[own], node_times[column + 1]
                 log_odds, _ = tie_log_odds(space, covariates, node, own, other, point, x)
                 total += np.log1p(np.exp(min(log_odds, 10.0)))
             ladder[row, column] = total

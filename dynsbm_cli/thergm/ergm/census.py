@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel
-from dynsbm_cli.thergm.ergm.graph import Graph, add_ties, degree, empty_graph, neighbour, shared
+from dynsbm_cli.thergm.ergm.graph import Adjacency, add_ties, degree, empty_graph, neighbour, shared
 from dynsbm_cli.thergm.ergm.transitions import Snapshot
 
 UNREACHABLE = 0  # stands for an infinite distance
@@ -41,14 +41,18 @@ def choose_origins(snapshot: Snapshot, rng: np.random.Generator) -> np.ndarray:
 
 
 @bare_kernel
-def _count_partners(graph: Graph, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
+def _count_partners(graph: Adjacency, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
     for tie in range(len(out)):
         out[tie] = shared(graph, i[tie], j[tie] + graph.inward)
 
 
 @bare_kernel
 def _count_distances(
-    graph: Graph, origins: np.ndarray, seen_from: np.ndarray, queue: np.ndarray, counts: np.ndarray
+    graph: Adjacency,
+    origins: np.ndarray,
+    seen_from: np.ndarray,
+    queue: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Breadth-first search from each origin."""
     for origin in origins:

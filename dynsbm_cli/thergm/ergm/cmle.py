@@ -15,7 +15,7 @@ import numpy as np
 
 from dynsbm_cli.thergm.ergm.estimates import Estimates
 from dynsbm_cli.thergm.ergm.rounds import PILOT_SWEEPS, Bounds, Chains, Round, simulate_round
-from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Runaway, State
+from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Configuration, Runaway
 from dynsbm_cli.thergm.ergm.swings import Maximum, maximum, newton
 
 DEGENERATE = (
@@ -35,7 +35,11 @@ _CHECKED_STEPS = 8
 
 
 def fit_cmle(
-    states: list[State], start: Maximum, safe: np.ndarray, ties: int, rng: np.random.Generator
+    states: list[Configuration],
+    start: Maximum,
+    safe: np.ndarray,
+    ties: int,
+    rng: np.random.Generator,
 ) -> Maximum:
     """Improve the estimates of `start`, and its levels if it has any.
 
@@ -101,7 +105,9 @@ def fit_cmle(
     return Maximum(failed, np.zeros_like(levels))
 
 
-def _explodes(states: list[State], fit: Maximum, ties: int, rng: np.random.Generator) -> bool:
+def _explodes(
+    states: list[Configuration], fit: Maximum, ties: int, rng: np.random.Generator
+) -> bool:
     """Whether half the steps run away without the taper, so that the fit describes nothing."""
     tried, failures = range(0, len(states), len(states) // _CHECKED_STEPS + 1), 0
     for step in tried:

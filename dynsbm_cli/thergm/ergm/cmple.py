@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.evaluate.logistic import Design, expit
+from dynsbm_cli.evaluate.logistic import Binomials, expit
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.ergm.design import ROUGH_PAIRS, designs_of, stack
 from dynsbm_cli.thergm.ergm.estimates import FIXED, FRAGILE, Estimates, Spread, inverse, regress
-from dynsbm_cli.thergm.ergm.sampler import Chain, Limits, State
+from dynsbm_cli.thergm.ergm.sampler import Chain, Configuration, Limits
 from dynsbm_cli.thergm.ergm.specification import Process
 from dynsbm_cli.thergm.ergm.swings import Derivatives, Maximum, maximum, newton
 
@@ -19,7 +19,7 @@ _BOOTSTRAP_TIES = 4_000_000  # over all replicates; larger clusters get fewer, d
 _MOST_STEPS, _LONGEST_STEP = 50, 1.5  # of the levels, in log-odds
 
 
-def fit_cmple(process: Process, designs: list[Design], share: float = 1) -> Maximum:
+def fit_cmple(process: Process, designs: list[Binomials], share: float = 1) -> Maximum:
     """With the same `edges` at every step. Standard errors are the regression's own, and the Monte
     Carlo error is that of looking at only this `share` of the untied pairs."""
     design = stack(designs, process.free, process.offsets)
@@ -46,7 +46,7 @@ def fit_cmple(process: Process, designs: list[Design], share: float = 1) -> Maxi
     return found.with_errors(found.estimates.std_errors)
 
 
-def with_levels(process: Process, designs: list[Design], steady: Maximum) -> Maximum:
+def with_levels(process: Process, designs: list[Binomials], steady: Maximum) -> Maximum:
     """The same regression, with a level for each step."""
     values, levels, ok = steady.estimates.values.copy(), steady.levels.copy(), steady.estimates.ok
     if not ok.any():
@@ -64,14 +64,14 @@ def with_levels(process: Process, designs: list[Design], steady: Maximum) -> Max
     return maximum(values, steady.estimates.status, levels, last, last, noise)
 
 
-def _derivatives(designs: list[Design], coefficients: np.ndarray, ok: np.ndarray) -> Derivatives:
+def _derivatives(designs: list[Binomials], coefficients: np.ndarray, ok: np.ndarray) -> Derivatives:
     each = (one.derivatives(own) for one, own in zip(designs, coefficients, strict=True))
     scores, informations = map(np.array, zip(*each, strict=True))
     return Derivatives(scores[:, ok], informations[:, ok][:, :, ok])
 
 
 def with_dependence(
-    states: list[State], fit: Maximum, limits: Limits, rng: np.random.Generator
+    states: list[Configuration], fit: Maximum, limits: Limits, rng: np.random.Generator
 ) -> Maximum:
     """Intervals that allow for the dependence between pairs, which the regression ignores."""
     if len(states) >= LONG_PANEL:
@@ -99,7 +99,7 @@ def _jackknife(fit: Maximum) -> Maximum:
 
 
 def _simulated(
-    states: list[State], fit: Maximum, limits: Limits, rng: np.random.Generator
+    states: list[Configuration], fit: Maximum, limits: Limits, rng: np.random.Generator
 ) -> Estimates:
     outcomes = []
     for state, coefficients in zip(states, fit.coefficients, strict=True):

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.evaluate.logistic import Design
+from dynsbm_cli.evaluate.logistic import Binomials
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.ergm.pairs import among, sample_below, without
-from dynsbm_cli.thergm.ergm.sampler import State
+from dynsbm_cli.thergm.ergm.sampler import Configuration
 from dynsbm_cli.thergm.ergm.statistics import SILENT
 
 EXACT_CELLS = 20_000_000  # up to so many pairs × steps × coefficients, no pair is left out
@@ -16,18 +16,20 @@ ROUGH_PAIRS = 20_000  # enough for a start, or for one bootstrap replicate
 _UNTIED_PER_TIE = 8
 
 
-def exact_pairs(states: list[State]) -> int:
+def exact_pairs(states: list[Configuration]) -> int:
     return EXACT_CELLS // max(len(states[0].process.columns), 1)
 
 
-def designs_of(states: list[State], most_pairs: int, rng: np.random.Generator) -> list[Design]:
+def designs_of(
+    states: list[Configuration], most_pairs: int, rng: np.random.Generator
+) -> list[Binomials]:
     """Beyond `most_pairs`, a sample stands for the untied pairs."""
     jobs = list(zip(states, rng.spawn(len(states)), strict=True))
     share = 0 if states[0].process.uniform else sampled_share(states, most_pairs)
     return list(map_tasks(partial(_design, share), jobs, local=True))
 
 
-def sampled_share(states: list[State], most_pairs: int) -> float:
+def sampled_share(states: list[Configuration], most_pairs: int) -> float:
     """The share of untied pairs that are looked at, or 1 where a few tell all."""
     if states[0].process.uniform:
         return 1
@@ -35,7 +37,7 @@ def sampled_share(states: list[State], most_pairs: int) -> float:
     return min(wanted / max(sum(state.untied for state in states), 1), 1)
 
 
-def _design(share: float, job: tuple[State, np.random.Generator]) -> Design:
+def _design(share: float, job: tuple[Configuration, np.random.Generator]) -> Binomials:
     """Pairs are left out if nobody saw them, or if a constraint settles them."""
     state, rng = job
     process, unseen = state.process, state.transition.unobserved
@@ -65,23 +67,23 @@ def _design(share: float, job: tuple[State, np.random.Generator]) -> Design:
     return _merged(rows[kept], tied[kept], np.concatenate(weights)[order][kept])
 
 
-def _merged(rows: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> Design:
+def _merged(rows: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> Binomials:
     """With each distinct row once."""
     if not len(rows):
-        return Design(rows, tied, untied)
+        return Binomials(rows, tied, untied)
     scales = np.array([np.abs(column).max(initial=1e-300) for column in rows.T])
     keys = rows @ (np.cos(np.arange(1, len(scales) + 1)) / scales)
     order = np.argsort(keys)
     starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf))
     tied, untied = (np.add.reduceat(counts[order], starts) for counts in (tied, untied))
-    return Design(rows[order[starts]], tied, untied)
+    return Binomials(rows[order[starts]], tied, untied)
 
 
-def stack(designs: list[Design], free: np.ndarray, given: np.ndarray) -> Design:
+def stack(designs: list[Binomials], free: np.ndarray, given: np.ndarray) -> Binomials:
     """One regression on the `free` columns. `given` holds coefficients that add to theirs, for all
     steps or for each."""
     steps = zip(designs, np.broadcast_to(given, (len(designs), len(free))), strict=True)
     rows = np.vstack([np.column_stack([one.rows[:, free], one.rows @ own]) for one, own in steps])
     tied, untied = (np.concatenate([one[at] for one in designs]) for at in (1, 2))
     rows, tied, untied, _ = _merged(rows, tied, untied)
-    return Design(rows[:, :-1], tied, untied, rows[:, -1])
+    return Binomials(rows[:, :-1], tied, untied, rows[:, -1])

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.evaluate.logistic import Design, logit
+from dynsbm_cli.evaluate.logistic import Binomials, logit
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.thergm.ergm import design
 from dynsbm_cli.thergm.ergm.cmle import DEGENERATE, fit_cmle
 from dynsbm_cli.thergm.ergm.cmple import fit_cmple, with_dependence, with_levels
 from dynsbm_cli.thergm.ergm.estimates import FIXED, SEPARATED, Estimates, joined, regress
 from dynsbm_cli.thergm.ergm.likelihood import NOTHING_TO_EXPLAIN, Likelihood, log_likelihood
-from dynsbm_cli.thergm.ergm.sampler import Limits, Runaway, State, decided, silent_degrees
+from dynsbm_cli.thergm.ergm.sampler import Configuration, Limits, Runaway, decided, silent_degrees
 from dynsbm_cli.thergm.ergm.specification import Process
 from dynsbm_cli.thergm.ergm.swings import Maximum
 from dynsbm_cli.thergm.ergm.transitions import Transition
@@ -68,7 +68,7 @@ def _fit_process(
     asked: Process, transitions: list[Transition], estimator: Estimator, rng: np.random.Generator
 ) -> ClusterFit:
     process = asked.without_silence() if _silence_matters(asked, transitions) else asked
-    states = [State.of(process, step) for step in transitions]
+    states = [Configuration.of(process, step) for step in transitions]
     safe, levels = _plain_rates(process, states), np.zeros((len(states), len(process.columns)))
     if reason := _obstacle(process, states):
         fit = widest = Maximum(Estimates.failed(safe, reason), levels)
@@ -94,7 +94,7 @@ def _fit_process(
 
 
 def _estimate(
-    states: list[State], safe: np.ndarray, estimator: Estimator, rng: np.random.Generator
+    states: list[Configuration], safe: np.ndarray, estimator: Estimator, rng: np.random.Generator
 ) -> tuple[Maximum, Maximum, Likelihood]:
     """The fit that gives the estimates, the one that gives the intervals, and the likelihood."""
     process, ties = states[0].process, _most_ties(states)
@@ -130,8 +130,8 @@ def _estimate(
 
 
 def _allow_for_dependence(
-    states: list[State],
-    designs: list[Design],
+    states: list[Configuration],
+    designs: list[Binomials],
     safe: np.ndarray,
     method: str,
     rng: np.random.Generator,
@@ -161,7 +161,7 @@ def _silence_matters(process: Process, transitions: list[Transition]) -> bool:
     return sole > _NEGLIGIBLE * np.sqrt(ties * (1 - ties / max(pairs, 1)))
 
 
-def _counts(states: list[State]) -> tuple[int, int, int, int]:
+def _counts(states: list[Configuration]) -> tuple[int, int, int, int]:
     """Ties formed, pairs that could form one, ties kept, and ties that could be kept."""
     formed = sum(len(state.formed) for state in states)
     kept = sum(len(state.tied) for state in states) - formed
@@ -169,7 +169,7 @@ def _counts(states: list[State]) -> tuple[int, int, int, int]:
     return formed, sum(state.untied for state in states), kept, old
 
 
-def _obstacle(process: Process, states: list[State]) -> str | None:
+def _obstacle(process: Process, states: list[Configuration]) -> str | None:
     if max((state.pairs.n for state in states), default=0) < LEAST_MEMBERS:
         return TOO_SMALL
     formed, untied, kept, old = _counts(states)
@@ -182,7 +182,7 @@ def _obstacle(process: Process, states: list[State]) -> str | None:
     return None
 
 
-def _plain_rates(process: Process, states: list[State]) -> np.ndarray:
+def _plain_rates(process: Process, states: list[Configuration]) -> np.ndarray:
     """Coefficients that give all pairs the cluster's plain rates, through `edges` alone."""
     formed, untied, kept, old = _counts(states)
     forming, lasting = logit(formed, max(untied, 2 * LEAST_MEMBERS**2)), logit(kept, old)
@@ -192,7 +192,7 @@ def _plain_rates(process: Process, states: list[State]) -> np.ndarray:
     return process.offsets + [rates[c.part] if c.name == "edges" else 0 for c in process.columns]
 
 
-def _independent_fit(process: Process, designs: list[Design], plain: np.ndarray) -> np.ndarray:
+def _independent_fit(process: Process, designs: list[Binomials], plain: np.ndarray) -> np.ndarray:
     """The best coefficients that leave pairs independent, which never degenerate."""
     free, values = process.free & ~process.dependent, process.offsets.copy()
     fit = regress(design.stack(designs, free, values))
@@ -200,7 +200,7 @@ def _independent_fit(process: Process, designs: list[Design], plain: np.ndarray)
     return plain if SEPARATED in fit.status else values
 
 
-def _most_ties(states: list[State]) -> int:
+def _most_ties(states: list[Configuration]) -> int:
     """No model that fits forms several times more ties than were ever seen to form."""
     formed, untied, _, _ = _counts(states)
     expected = [formed / max(untied, 1) * state.untied for state in states]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.evaluate.logistic import Design, fit_logistic
+from dynsbm_cli.evaluate.logistic import Binomials, fit_logistic
 
 OK = "ok"
 FIXED = "fixed: an offset's coefficient is given, not estimated"
@@ -105,7 +105,7 @@ def joined(parts: list[Estimates]) -> Estimates:
     return Estimates(values, errors, mc_errors, status, Spread(*spread))
 
 
-def regress(design: Design) -> Estimates:
+def regress(design: Binomials) -> Estimates:
     used = _independent_columns(design.rows)
     values, errors = np.zeros((2, len(used)))
     status = np.full(len(used), REDUNDANT, object)

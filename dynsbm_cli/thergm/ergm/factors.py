@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from dynsbm_cli.network.covariates import Changes
+from dynsbm_cli.network.covariates import AttributeChanges
 from dynsbm_cli.runtime.errors import InputError
 from dynsbm_cli.thergm.ergm import statistics as kinds
 from dynsbm_cli.thergm.ergm.arguments import Setting
@@ -56,7 +56,7 @@ class TimeFactor(Factor):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NodeFactor(Factor):
     first: np.ndarray  # N: numbers, or the places of levels
-    changes: Changes | None
+    changes: AttributeChanges | None
     scale: float = 1
     by_level: np.ndarray | None = None  # each level's v
 

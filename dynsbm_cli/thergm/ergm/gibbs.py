@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel
-from dynsbm_cli.thergm.ergm.graph import GAINED, USED, WORK, Graph, find, toggle
-from dynsbm_cli.thergm.ergm.statistics import PairFacts, Statistics, change_statistics
+from dynsbm_cli.thergm.ergm.graph import GAINED, USED, WORK, Adjacency, find, toggle
+from dynsbm_cli.thergm.ergm.statistics import PairFacts, TermArrays, change_statistics
 
 _VISIT_WORK = 16  # a visit costs about as much as looking at so many neighbours
 _STRIDE = 256  # the pairs to skip are searched in such stretches, which stay in the cache
@@ -30,10 +30,10 @@ class Stratum(NamedTuple):
 
 
 class Sampler(NamedTuple):
-    graph: Graph
+    graph: Adjacency
     layers: int
     sources: int  # the nodes of the first mode, or 0 if there is one mode
-    statistics: Statistics
+    statistics: TermArrays
     facts: PairFacts
     spare: np.ndarray  # scratch, as long as the longest `tied`
     change: np.ndarray  # scratch, for one pair's change statistics

@@ -16,7 +16,7 @@ START, DEGREE, _CAPACITY = range(3)  # the columns of `rows`
 USED, WORK, GAINED = range(3)  # the cells of `meter`
 
 
-class Graph(NamedTuple):
+class Adjacency(NamedTuple):
     """Nodes 0 to n - 1 hold the network. A second layer, from n, holds the pairs that changed."""
 
     n: int
@@ -27,11 +27,11 @@ class Graph(NamedTuple):
     meter: np.ndarray  # if more is USED than the pool holds, the graph is void
 
 
-def empty_graph(n: int, directed: bool, layers: int, most_ties: int) -> Graph:
+def empty_graph(n: int, directed: bool, layers: int, most_ties: int) -> Adjacency:
     rows = n * layers * (1 + directed)
     words = 1 << (max(n - 1, 0) >> 6).bit_length()
     words = words if words <= _MOST_WORDS else min(_FEW_WORDS, _MOST_WORDS)
-    return Graph(
+    return Adjacency(
         n=n,
         inward=n * layers * directed,
         bits=np.zeros((rows, words), np.uint64),
@@ -52,17 +52,17 @@ def find(values: np.ndarray, start: int, size: int, value: int) -> int:
 
 
 @bare_kernel
-def neighbour(graph: Graph, row: int, place: int) -> int:
+def neighbour(graph: Adjacency, row: int, place: int) -> int:
     return np.int64(graph.pool[np.uint64(graph.rows[np.uint64(row), START] + place)])  # type: ignore[return-value]
 
 
 @bare_kernel
-def degree(graph: Graph, row: int) -> int:
+def degree(graph: Adjacency, row: int) -> int:
     return graph.rows[np.uint64(row), DEGREE]
 
 
 @bare_kernel
-def linked(graph: Graph, row: int, node: int) -> bool:
+def linked(graph: Adjacency, row: int, node: int) -> bool:
     words = graph.bits.shape[1]
     word = graph.bits[np.uint64(row), np.uint64(node >> 6 & words - 1)]
     marked = word >> np.uint64(node & 63) & np.uint64(1) != 0
@@ -72,7 +72,7 @@ def linked(graph: Graph, row: int, node: int) -> bool:
 
 
 @bare_kernel
-def shared(graph: Graph, a: int, b: int) -> int:
+def shared(graph: Adjacency, a: int, b: int) -> int:
     """How many nodes stand in both rows."""
     words, count = graph.bits.shape[1], 0
     if words <= _FEW_WORDS:
@@ -100,13 +100,13 @@ def _ones(word: np.uint64) -> int:
 
 
 @bare_kernel
-def add_ties(graph: Graph, i: np.ndarray, j: np.ndarray) -> None:
+def add_ties(graph: Adjacency, i: np.ndarray, j: np.ndarray) -> None:
     for tie in range(len(i)):
         toggle(graph, i[tie], j[tie])
 
 
 @bare_kernel
-def toggle(graph: Graph, i: int, j: int) -> None:
+def toggle(graph: Adjacency, i: int, j: int) -> None:
     """Add the tie from i to j if it is absent, and remove it if it is present."""
     rows, pool, words = graph.rows, graph.pool, graph.bits.shape[1]
     row, node = i, j

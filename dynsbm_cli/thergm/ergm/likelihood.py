@@ -14,7 +14,7 @@ from dynsbm_cli.runtime.tasks import map_tasks
 from dynsbm_cli.thergm.ergm.design import designs_of, exact_pairs, sampled_share, stack
 from dynsbm_cli.thergm.ergm.estimates import regress
 from dynsbm_cli.thergm.ergm.rounds import Bounds, Chains, batch_covariance
-from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Runaway, State
+from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Configuration, Runaway
 from dynsbm_cli.thergm.ergm.statistics import SILENT
 from dynsbm_cli.thergm.ergm.swings import Maximum
 
@@ -50,7 +50,7 @@ NOTHING_TO_EXPLAIN = Likelihood(0.0)
 
 
 def log_likelihood(
-    states: list[State], fit: Maximum, ties: int, rng: np.random.Generator
+    states: list[Configuration], fit: Maximum, ties: int, rng: np.random.Generator
 ) -> Likelihood:
     """With about the sweeps of the fit's last round. Fitted levels are integrated out."""
     process, fitted = states[0].process, fit.coefficients
@@ -72,11 +72,11 @@ def log_likelihood(
 
 
 def _independent_model(
-    states: list[State], fit: Maximum, rng: np.random.Generator
+    states: list[Configuration], fit: Maximum, rng: np.random.Generator
 ) -> tuple[np.ndarray, Likelihood]:
     """The coefficients of each step at which the path starts, and the likelihood there."""
     own, process = ~states[0].process.dependent, states[0].process.independent()
-    states = [State.of(process, state.transition) for state in states]
+    states = [Configuration.of(process, state.transition) for state in states]
     most_pairs, start = exact_pairs(states), fit.levels.copy()
     start[:, own] += process.offsets
     design = stack(designs_of(states, most_pairs, rng), process.free, start[:, own])
@@ -91,7 +91,7 @@ def _independent_model(
 
 
 def _path(
-    sweeps: int, ties: int, job: tuple[State, np.ndarray, np.ndarray, np.random.Generator]
+    sweeps: int, ties: int, job: tuple[Configuration, np.ndarray, np.ndarray, np.random.Generator]
 ) -> np.ndarray:
     """points × sweeps: each point's share of one step's gain.
 

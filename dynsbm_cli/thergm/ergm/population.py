@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dynsbm_cli.network.covariates import NO_DYADS, Changes, Dyads
+from dynsbm_cli.network.covariates import NO_DYADS, AttributeChanges, Dyads
 from dynsbm_cli.thergm.ergm.terms import BIPARTITE, DIRECTED, UNDIRECTED
 
 
@@ -14,7 +14,7 @@ class Population:
     directed: bool = False
     first_target: int | None = None  # with two modes, sources are numbered below this
     attributes: Mapping[str, np.ndarray] = field(default_factory=dict)  # N each: the first values
-    changes: Mapping[str, Changes] = field(default_factory=dict)
+    changes: Mapping[str, AttributeChanges] = field(default_factory=dict)
     dyads: Dyads = NO_DYADS
     periods: Mapping[str, int] = field(default_factory=dict)  # of the times that formulas name
     labelled: np.ndarray | None = None  # N: who ever has a label, if not everyone

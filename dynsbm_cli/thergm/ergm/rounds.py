@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.runtime.tasks import map_tasks
-from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Chain, Limits, State
+from dynsbm_cli.thergm.ergm.sampler import BURN_IN, Chain, Configuration, Limits
 from dynsbm_cli.thergm.ergm.swings import Derivatives
 
 PILOT_SWEEPS, _MOST_SWEEPS = 64, 6000
@@ -25,7 +25,11 @@ class Chains:
     """A step's free chain and, if some pairs were not observed, one that imputes only those."""
 
     def __init__(
-        self, state: State, coefficients: np.ndarray, bounds: Bounds, rng: np.random.Generator
+        self,
+        state: Configuration,
+        coefficients: np.ndarray,
+        bounds: Bounds,
+        rng: np.random.Generator,
     ) -> None:
         limits = Limits(bounds.ties, 4 * _ROUND_WORK + 1e5 * len(state.tied))
         starts = [state, replace(state, imputing=True)][
@@ -100,13 +104,13 @@ def batch_covariance(series: np.ndarray) -> np.ndarray:
 
 
 class _Job(NamedTuple):
-    state: State
+    state: Configuration
     coefficients: np.ndarray
     rng: np.random.Generator
 
 
 def simulate_round(
-    states: list[State],
+    states: list[Configuration],
     values: np.ndarray,
     levels: np.ndarray,
     free: np.ndarray,

@@ -9,7 +9,7 @@ from dynsbm_cli.thergm.ergm.gibbs import Sampler, Stratum, run_sweeps
 from dynsbm_cli.thergm.ergm.graph import WORK, add_ties, empty_graph
 from dynsbm_cli.thergm.ergm.pairs import NO_PAIRS, Pairs, among, distinct, without
 from dynsbm_cli.thergm.ergm.specification import Process
-from dynsbm_cli.thergm.ergm.statistics import PAIR, RETURNED, SILENT, PairFacts, Statistics
+from dynsbm_cli.thergm.ergm.statistics import PAIR, RETURNED, SILENT, PairFacts, TermArrays
 from dynsbm_cli.thergm.ergm.transitions import Transition
 
 _CHUNK_WORK = 30_000_000  # about a tenth of a second, so that an interrupt is heard
@@ -24,19 +24,19 @@ class Runaway(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class Configuration:
     """An outcome of a transition, as far as a process decides it."""
 
     process: Process
     transition: Transition
-    statistics: Statistics
+    statistics: TermArrays
     facts: PairFacts
     near: np.ndarray  # untied pairs that are likelier than the rest to gain a tie
     tied: np.ndarray  # the ties among the pairs that the process decides
     imputing: bool = False  # whether only the unobserved pairs may change
 
     @classmethod
-    def of(cls, process: Process, transition: Transition) -> State:
+    def of(cls, process: Process, transition: Transition) -> Configuration:
         statistics = process.on(transition.members, transition.period)
         if (silent := statistics.kinds == SILENT).any():
             statistics.values[silent, : transition.pairs.n] = silent_degrees(process, transition)
@@ -165,7 +165,11 @@ class Limits(NamedTuple):
 
 class Chain:
     def __init__(
-        self, state: State, coefficients: np.ndarray, limits: Limits, rng: np.random.Generator
+        self,
+        state: Configuration,
+        coefficients: np.ndarray,
+        limits: Limits,
+        rng: np.random.Generator,
     ) -> None:
         self._start, self._limits, self._rng = state, limits, rng
         room = min(limits.ties, state.untied)
@@ -181,7 +185,7 @@ class Chain:
     def work(self) -> int:
         return int(self._sampler.graph.meter[WORK])
 
-    def state(self) -> State:
+    def state(self) -> Configuration:
         return replace(self._start, tied=np.sort(np.append(self._moving(), self._held)))
 
     def _moving(self) -> np.ndarray:

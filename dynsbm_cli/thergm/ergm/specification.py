@@ -14,7 +14,7 @@ from dynsbm_cli.thergm.ergm import statistics as kinds
 from dynsbm_cli.thergm.ergm.factors import Factor, NodeFactor, bind
 from dynsbm_cli.thergm.ergm.formula import MAX_STATISTICS, Call, Effect, parse_formula
 from dynsbm_cli.thergm.ergm.population import Population
-from dynsbm_cli.thergm.ergm.statistics import Statistics
+from dynsbm_cli.thergm.ergm.statistics import TermArrays
 from dynsbm_cli.thergm.ergm.terms import BIPARTITE, DIRECTED, TERMS, UNDIRECTED
 
 DEFAULT_STRUCTURE = "edges + gwesp(0.5)"
@@ -27,7 +27,7 @@ _TOO_MANY = f"The model has over {MAX_STATISTICS} coefficients; use fewer terms.
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class Coefficient:
     part: str
     name: str
     factors: tuple[Factor, ...]
@@ -43,7 +43,7 @@ class Column:
 class Process:
     """An ERGM for the pairs that were untied a step before (new), for the tied (old), or both."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[Coefficient, ...]
     new: bool
     old: bool
     dyads: Dyads
@@ -89,20 +89,20 @@ class Process:
 
     def without_silence(self) -> Process:
         """With a last column that rules out outcomes in which certain nodes have no tie."""
-        silent = Column("", "silent", (Factor(kinds.SILENT),), _NO_SILENCE)
+        silent = Coefficient("", "silent", (Factor(kinds.SILENT),), _NO_SILENCE)
         return replace(self, columns=(*self.columns, silent))
 
     def independent(self) -> Process:
         """Only the columns that leave pairs independent."""
         return replace(self, columns=tuple(c for c in self.columns if c.kind < kinds.DEPENDENT))
 
-    def on(self, members: np.ndarray, period: int) -> Statistics:
+    def on(self, members: np.ndarray, period: int) -> TermArrays:
         factors = [(at, c, factor) for at, c in enumerate(self.columns) for factor in c.factors]
         values = np.zeros((len(factors), 2 * len(members) + 2))
         for row, (_, _, factor) in zip(values, factors, strict=True):
             own = factor.values(members, period)
             row[: len(own)] = own
-        return Statistics(
+        return TermArrays(
             np.array([factor.kind for _, _, factor in factors], int),
             values,
             np.array([column.part == "change" for _, column, _ in factors], int),
@@ -110,9 +110,9 @@ class Process:
         )
 
 
-def covariates_of(processes: tuple[Process, ...], N: int) -> Statistics:
+def covariates_of(processes: tuple[Process, ...], N: int) -> TermArrays:
     """The constant and the symmetric terms of lasting attributes, for the latent space."""
-    columns = {"edges": Column("form", "edges", (Factor(kinds.CONSTANT),))}
+    columns = {"edges": Coefficient("form", "edges", (Factor(kinds.CONSTANT),))}
     for column in (column for process in processes for column in process.columns):
         factor, *others = column.factors
         lasting = isinstance(factor, NodeFactor) and not factor.changes
@@ -175,7 +175,7 @@ def specify(formulas: Mapping[str, str], population: Population) -> tuple[Proces
     )
 
 
-def _columns(part: str, effect: Effect, population: Population) -> list[Column]:
+def _columns(part: str, effect: Effect, population: Population) -> list[Coefficient]:
     for call in effect.calls:
         _check_suits(part, call.name, population.sort)
     terms = [bind(call, population) for call in effect.calls]
@@ -184,7 +184,9 @@ def _columns(part: str, effect: Effect, population: Population) -> list[Column]:
     columns = []
     for backwards in product(*terms[::-1]):  # the first term's levels vary fastest, as in R
         names, factors = zip(*backwards[::-1], strict=True)
-        columns.append(Column(part, effect.named(":".join(names)), sum(factors, ()), effect.offset))
+        columns.append(
+            Coefficient(part, effect.named(":".join(names)), sum(factors, ()), effect.offset)
+        )
     if columns[0].kind >= kinds.DEPENDENT:
         if sum(factor.kind != kinds.CONSTANT for factor in columns[0].factors) > 1:
             raise InputError(

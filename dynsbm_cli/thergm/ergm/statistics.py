@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynsbm_cli.runtime.jit import bare_kernel
-from dynsbm_cli.thergm.ergm.graph import WORK, Graph, degree, find, linked, neighbour, shared
+from dynsbm_cli.thergm.ergm.graph import WORK, Adjacency, degree, find, linked, neighbour, shared
 
 # The kinds of factor. v is a value for each node, f a weight for each count, x a covariate of
 # pairs, p the snapshot before, and s_ij the number of paths i → k → j.
@@ -39,7 +39,7 @@ SOURCE_PATHS = 22  # the same over pairs of sources
 TARGET_PATHS = 23
 
 
-class Statistics(NamedTuple):
+class TermArrays(NamedTuple):
     """The factors of a model on one set of nodes."""
 
     kinds: np.ndarray
@@ -80,8 +80,8 @@ def pair_statistic(kind: int, v: np.ndarray, i: int, j: int) -> float:
 
 @bare_kernel
 def change_statistics(
-    graph: Graph,
-    statistics: Statistics,
+    graph: Adjacency,
+    statistics: TermArrays,
     facts: PairFacts,
     source: int,
     target: int,
@@ -133,7 +133,7 @@ def _gain(f: np.ndarray, count: int) -> float:
 
 @bare_kernel
 def _pair_fact(
-    graph: Graph, facts: PairFacts, kind: int, f: np.ndarray, i: int, j: int, old: bool
+    graph: Adjacency, facts: PairFacts, kind: int, f: np.ndarray, i: int, j: int, old: bool
 ) -> float:
     if kind == MEMORY:
         return f[1] if old else f[0]
@@ -147,7 +147,7 @@ def _pair_fact(
 
 
 @bare_kernel
-def _path_change(graph: Graph, kind: int, f: np.ndarray, i: int, j: int, tied: int) -> float:
+def _path_change(graph: Adjacency, kind: int, f: np.ndarray, i: int, j: int, tied: int) -> float:
     """The tie's own weight, and the gains from the paths i → j → k and k → i → j that it makes."""
     into, total = graph.inward, 0.0
     if kind < PATHS:

@@ -1,9 +1,9 @@
-"""The network as stage 1 reads it: each node's visits in a row, and ties that name visits."""
+"""The network as the latent space reads it: node-times by node, and ties that name them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,34 +12,32 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, KEPT, LASTS, Shard
 from dynsbm_cli.runtime.tasks import map_tasks
 
-Result = TypeVar("Result")
-
 NEW, LASTED, LOST = range(3)
-_TASK_CELLS = 400_000  # visits × clusters
+_TASK_CELLS = 400_000  # node-times × clusters
 
 
 class Links(NamedTuple):
-    """Each visit's ties, and those that it lost to nodes that are still active."""
+    """Each node-time's ties, and those that it lost to nodes that are still active."""
 
-    start: np.ndarray  # each visit's first link, then the end
-    other: np.ndarray  # the visit at the far end
+    start: np.ndarray  # each node-time's first link, then the end
+    other: np.ndarray  # the node-time at the far end
     history: np.ndarray  # NEW, LASTED or LOST
     incoming: np.ndarray  # 1 if a directed tie points at this end
 
 
 @dataclass(frozen=True, eq=False)
-class Visits:
-    """A visit is a node in a snapshot where it has a tie."""
+class Histories:
+    """Each array has an entry for each node-time."""
 
     node: np.ndarray
     time: np.ndarray
-    gap: np.ndarray  # the snapshots since the node's last visit; 0 at its first
+    gap: np.ndarray  # the snapshots since the node's last node-time; 0 at its first
     links: Links
     T: int
     directed: bool
 
     @classmethod
-    def of(cls, network: Network) -> Visits:
+    def of(cls, network: Network) -> Histories:
         shards = [handle.load() for handle in network.shards]
         node = np.concatenate([shard.node_of() for shard in shards])
         time = np.concatenate([shard.snapshot_of for shard in shards])
@@ -57,8 +55,8 @@ class Visits:
     def link_owner(self) -> np.ndarray:
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.links.start))
 
-    def map(self, task: Callable[[slice], Result], K: int) -> Iterator[Result]:
-        """`task` on runs of visits that part no node from itself."""
+    def map[Result](self, task: Callable[[slice], Result], K: int) -> Iterator[Result]:
+        """`task` on runs of node-times that part no node from itself."""
         firsts = np.append(np.flatnonzero(self.gap == 0), len(self))
         marks = np.arange(0, len(self), _TASK_CELLS // max(K, 100))
         cuts = np.unique(np.append(firsts[np.searchsorted(firsts, marks)], len(self))).tolist()
@@ -79,9 +77,9 @@ def _links(shard: Shard, index: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def smooth(staying: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior of each label, and of a fresh draw of it, along a run of visits.
+    """The posterior of each label, and of a fresh draw of it, along a run of node-times.
 
-    `staying` is 0 at a node's first visit, which cuts its chain from the last node's.
+    `staying` is 0 at a node's first node-time, which cuts its chain from the last node's.
     """
     posterior, fresh = np.empty_like(moving), moving.copy()
     work = np.empty((len(moving) + 1, moving.shape[1]), np.float32)
@@ -90,5 +88,5 @@ def smooth(staying: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def likelihoods(logs: np.ndarray) -> np.ndarray:
-    """Relative to each visit's largest, and never so small that a chain underflows."""
+    """Relative to each node-time's largest, and never so small that a chain underflows."""
     return np.exp(np.maximum(logs - logs.max(tuple(range(1, logs.ndim)), keepdims=True), -35))
