@@ -15,6 +15,7 @@ from dynsbm_cli.blocks.modules import circles, completed, modules
 from dynsbm_cli.blocks.search.merges import merge_names, merged
 
 _FAITHFUL = 0.7  # of the objective: modules that keep less hide roles, and are not shown first
+_MANY = 100  # groups, among which any level shows as pairs with affinities of their own
 _CALMER = 0.01
 _NEGLIGIBLE = 0.001  # of the objective: a finer level that gains less is dropped
 
@@ -50,7 +51,9 @@ def reduced(graph: Graph, state: State, K: int, limit: int) -> State:
 
 def levels_of(graph: Graph, state: State, limit: int) -> Levels:
     """The level of the modules is fitted in its own right, and the others are nested about it."""
-    if state.K <= 2:
+    volume, inside, _, _ = state.statistics.counts
+    flat = state.statistics.between.value.sum() < _NEGLIGIBLE * (volume - inside).sum()
+    if state.K <= 2 or (flat and state.K > _MANY and not graph.is_cheap):
         return single(state)
     beliefs, statistics = recount(graph, state.beliefs)
     finer, (names, coarse) = [], modules(statistics, state.hazard)

@@ -18,7 +18,7 @@ from dynsbm_cli.runtime.tasks import map_tasks
 MAX_SNAPSHOTS = 1 << 16
 _MAX_SHARD_BITS = 15
 
-_SMALL_SHARD, _LARGE_SHARD = 100_000, 1_000_000  # rows
+_SMALL_SHARD, _LARGE_SHARD = 12_000, 1_000_000  # rows
 _NO_WEIGHTS = np.empty(0, np.float32)
 
 

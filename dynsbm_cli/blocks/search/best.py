@@ -1,7 +1,7 @@
 """The search: starts propose, then births, and the objective decides."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from dynsbm_cli.blocks.model.dependence import repeat_weight
 from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
 from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.model.sparse import run_sums
-from dynsbm_cli.blocks.search.births import with_births
+from dynsbm_cli.blocks.search.births import Look, with_births
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.propagate import propagated
@@ -28,7 +28,7 @@ _SMALL = 150_000  # tie ends and node-times, up to which every start is followed
 _SAMPLED_TIES = 6e5  # in which births are sought, before any have been found
 _BIRTH_ROUNDS = 3
 _AMPLE_DEGREE = 24  # ties of a node in a period, beyond which only small groups can hide
-_DOUBTFUL = 0.25  # of the nodes
+_DOUBTFUL, _LEAST_DOUBT = 0.25, 0.002  # of the nodes at most; their chance of a wrong label
 _WORTHWHILE = 1e-3  # of the objective, gained by a round
 
 
@@ -63,17 +63,12 @@ class Search:
         """Periods narrower than the start's show brief groups, and wider ones faint groups."""
         T, budget, small = self.network.T, _SAMPLED_TIES, is_small(self.network)
         wide, narrow = T if small else min(WIDENING * width, T), max(width // WIDENING, 1)
-        ample = mean_degree(self.network, around_middle(self.network, width)) >= _AMPLE_DEGREE
         for round in track(range(_BIRTH_ROUNDS), "Seeking new groups"):
-            before = state
-            widths = [wide, width, narrow][: 3 if small else 2 + round][0 if small else round :]
-            for each in dict.fromkeys(widths):
-                periods, seed = list(self._periods(each, budget)), self.wishes.seed + round
-                dear = self.network.tie_counts.sum() * each / T > _SAMPLED_TIES
-                some = each > width and ample and dear
-                among = _doubtful(self.graph, state) if some else None
-                settings = periods, self.dependence, seed, among
-                born = with_births(self.network, self.graph, state, *settings)
+            before, seed = state, self.wishes.seed + round
+            widths = [wide, width, narrow][slice(3) if small else slice(round, round + 2)]
+            trials = [self._looks(state, each, width, budget) for each in dict.fromkeys(widths)]
+            for looks in trials if self.graph.is_cheap else [list(chain(*trials[::-1]))]:
+                born = with_births(self.network, self.graph, state, looks, self.dependence, seed)
                 if born is not None and (trial := dated(self.graph, born, state)):
                     state = best_of(state, self.refined(trial))
             if not state.score - before.score > _WORTHWHILE * abs(state.score):
@@ -81,12 +76,16 @@ class Search:
             budget = np.inf
         return state
 
-    def _periods(self, width: int, budget: float) -> Iterator[range]:
+    def _looks(self, state: State, width: int, usual: int, budget: float) -> list[Look]:
         """They cover the history, or as many as the budget allows lie evenly from end to end."""
-        T, ties = self.network.T, self.network.tie_counts.sum()
+        network, among = self.network, None
+        T, ties = network.T, network.tie_counts.sum()
+        dear = width > usual and ties * width / T > _SAMPLED_TIES
+        if dear and mean_degree(network, around_middle(network, usual)) >= _AMPLE_DEGREE:
+            among = _doubtful(self.graph, state)
         count = min(-(-T // width), max(round(T / width * min(budget / ties, 1e3)), 2))
         firsts = np.linspace(T - width, 0, count).round().astype(int)[::-1]
-        return (range(first, first + width) for first in firsts.tolist())
+        return [Look(range(first, first + width), among) for first in firsts.tolist()]
 
     def _noted(self, state: State) -> State:
         self.scores[state.K] = max(state.score, self.scores.get(state.K, -np.inf))
@@ -101,7 +100,7 @@ def _doubtful(graph: Graph, state: State) -> np.ndarray:
     """The nodes that their groups explain least, as they would the members of a hidden one."""
     doubt = run_sums(WHOLE - state.probability.astype(np.float32), graph.node_start)
     doubt /= np.maximum(np.diff(graph.node_start), 1)
-    return doubt > np.quantile(doubt, 1 - _DOUBTFUL)
+    return doubt > max(np.quantile(doubt, 1 - _DOUBTFUL), _LEAST_DOUBT * WHOLE)
 
 
 def is_small(network: Network) -> bool:

@@ -10,7 +10,7 @@ from dynsbm_cli.blocks.model.sparse import Sparse, Triplets, summed
 from dynsbm_cli.network.shards import FLAG_BITS, ShardHandle
 from dynsbm_cli.runtime.jit import kernel
 
-_PASSES = 8  # in noise, nodes would go on moving for long
+_PASSES = 6  # in noise, nodes would go on moving for long
 _SETTLED = 0.01  # of the nodes still move
 
 

@@ -13,7 +13,7 @@ from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard, ShardHandle
 from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
 
-_SHARD_ENDS = 150_000  # smaller parts are joined
+_SHARD_ENDS = 30_000  # smaller parts are joined
 
 
 class PooledGraph(NamedTuple):
