@@ -68,6 +68,12 @@ def begin(graph: Graph, beliefs: np.ndarray, hazard: float = FIRST_HAZARD) -> St
     return State(beliefs, own_pairs(statistics), at_least_seen(graph, hazard, statistics))
 
 
+def resumed(graph: Graph, beliefs: np.ndarray, hazard: float) -> State:
+    """From swept beliefs under new names. They hold each other's messages, as sweeps must know."""
+    state = begin(graph, beliefs, hazard)
+    return replace(state, earlier=state.beliefs)
+
+
 def proposed(graph: Graph, beliefs: np.ndarray, statistics: Statistics, hazard: float) -> State:
     """A start from rough labels. Their errors make many pairs look close, which would only slow
     the sweep that mends them."""
@@ -93,10 +99,10 @@ def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: 
     ends = np.empty(len(swept.pairs), np.float32)
     ends[rates.partners.entry] = swept.pairs
     between, heard = state.statistics.between._replace(value=ends), state.statistics.end_shares
-    # Each end of a tie heard the other's old belief. Where few labels change, the other end will
-    # gain as much again. Where many do, they may have passed each other, and neither gains.
+    # Each end of a tie heard the other's old belief. Where many labels change, they may have passed
+    # each other, so the objective is marked down by what the change seemed to bring.
     changed = swept.sums[CHANGED] / graph.size
-    ahead = swept.sums[AHEAD] if changed <= _SETTLED else -abs(swept.sums[AHEAD])
+    ahead = min(swept.sums[AHEAD], 0) if changed <= _SETTLED else -abs(swept.sums[AHEAD])
     if graph.T > 1 and np.isfinite(state.hazard):
         cost -= events_saving(graph, swept.beliefs, state.statistics, state.hazard)
     return State(

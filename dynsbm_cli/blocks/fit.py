@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dynsbm_cli.blocks import paper
-from dynsbm_cli.blocks.em import State, begin, settle, step
+from dynsbm_cli.blocks.em import State, begin, resumed, settle, step
 from dynsbm_cli.blocks.levels import Levels, levels_of, reduced, single
 from dynsbm_cli.blocks.model.beliefs import certain, guessed, labels_of
 from dynsbm_cli.blocks.model.dependence import dispersion
@@ -119,14 +119,8 @@ def _labelled(graph: Graph, state: State) -> State:
 def _relabelled(graph: Graph, state: State, beliefs: np.ndarray) -> State:
     if beliefs is state.beliefs:
         return state
-    fresh = begin(graph, beliefs, state.hazard)
-    return replace(
-        fresh,
-        earlier=fresh.beliefs,
-        score=state.score,
-        sweeps=state.sweeps,
-        converged=state.converged,
-    )
+    fresh = resumed(graph, beliefs, state.hazard)
+    return replace(fresh, score=state.score, sweeps=state.sweeps, converged=state.converged)
 
 
 def _shown(levels: Levels, asked: int | None, before: np.ndarray | None) -> int:

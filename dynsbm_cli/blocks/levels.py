@@ -13,10 +13,11 @@ from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.model.statistics import Statistics
 from dynsbm_cli.blocks.modules import circles, completed, modules
 from dynsbm_cli.blocks.search.merges import merge_names, merged
+from dynsbm_cli.evaluate.matching import overlap_of
 
 _FAITHFUL = 0.7  # of the objective: modules that keep less hide roles, and are not shown first
+_CALM = 0.01
 _MANY = 100  # groups, among which any level shows as pairs with affinities of their own
-_CALMER = 0.01
 _NEGLIGIBLE = 0.001  # of the objective: a finer level that gains less is dropped
 
 
@@ -77,11 +78,22 @@ def levels_of(graph: Graph, state: State, limit: int) -> Levels:
 def _settled(
     graph: Graph, state: State, beliefs: np.ndarray, statistics: Statistics, limit: int
 ) -> State:
-    """Parts' moves can keep up a hazard that the whole does not need, so a lower is tried too."""
-    start = State(beliefs, own_pairs(statistics), earlier=beliefs, sweeps=state.sweeps)
-    hazards = [state.hazard] + [state.hazard * _CALMER] * graph.is_cheap
-    fits = (settle(graph, replace(start, hazard=hazard), limit) for hazard in hazards)
+    """The parts' moves can sustain a hazard that the whole does not need, so a start in which
+    nobody moves is tried too."""
+    starts = [State(beliefs, own_pairs(statistics), state.hazard, earlier=beliefs)]
+    if graph.is_cheap:
+        still = begin(graph, certain(_most_held(graph, labels_of(beliefs))), _CALM * state.hazard)
+        starts += [still] * (still.K == statistics.K)
+    fits = (settle(graph, replace(start, sweeps=state.sweeps), limit) for start in starts)
     return max(fits, key=lambda fit: fit.score)
+
+
+def _most_held(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """For each node-time, the label that its node holds most often."""
+    node, label, held = overlap_of(nodes := graph.node_of(), labels)
+    most, rising = np.zeros(len(graph.node_start), np.int32), np.argsort(held, kind="stable")
+    most[node[rising]] = label[rising]
+    return most[nodes]
 
 
 def _within(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, begin
+from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, resumed
 from dynsbm_cli.blocks.model.beliefs import labels_of
 from dynsbm_cli.blocks.model.dependence import repeat_weight
 from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
@@ -54,7 +54,7 @@ class Search:
             and (beliefs := relinked(self.graph, state.beliefs)) is not state.beliefs
         ):
             trial = refine(
-                self.graph, begin(self.graph, beliefs, state.hazard), 2, self.wishes.limit
+                self.graph, resumed(self.graph, beliefs, state.hazard), 2, self.wishes.limit
             )
             state = best_of(state, self._noted(trial))
         return state

@@ -79,7 +79,8 @@ def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
     joined = merged_for_periods(graph, beliefs, statistics, before.hazard)
     if joined is not None:
         beliefs, statistics = recount(graph, joined)
-    return State(beliefs, own_pairs(statistics), at_least_seen(graph, before.hazard, statistics))
+    hazard = at_least_seen(graph, before.hazard, statistics)
+    return State(beliefs, own_pairs(statistics), hazard, earlier=beliefs)
 
 
 def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
