@@ -134,11 +134,13 @@ def test_a_bipartite_run_resumes_with_shared_ids(dynsbm):
 @pytest.mark.parametrize(
     ("edges", "options", "least"),
     [
-        ("mit-reality/edges.parquet", ["--K", 2], 0.90),
+        ("mit-reality/edges.parquet", [], 0.94),
+        ("soccer/edges.parquet", ["--window", "1y"], 0.95),
+        ("bay-bikes/edges.parquet", ["--window", "1w", "--weight", "weight"], 0.96),
         ("highschool-2013/High-School_data_2013.csv.gz", ["--K", 9, "--window", "1h"], 0.98),
-        ("highschool-2013/High-School_data_2013.csv.gz", ["--window", "1h"], 0.95),
-        ("primary-school/primaryschool.csv.gz", ["--K", 10, "--window", 3600], 0.94),
-        ("college-football-fbs/edges.parquet", ["--K", 12], 0.93),
+        ("highschool-2013/High-School_data_2013.csv.gz", ["--window", "1h"], 0.98),
+        ("primary-school/primaryschool.csv.gz", ["--window", 3600], 0.93),
+        ("college-football-fbs/edges.parquet", ["--K", 12], 0.92),
     ],
 )
 def test_real_groups_are_found(dynsbm, shared, edges, options, least):

@@ -1,6 +1,6 @@
 """The search: starts propose, then births, and the objective decides."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,7 +17,14 @@ from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.propagate import propagated
 from dynsbm_cli.blocks.search.refine import dated, refine, start_from
-from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, gain, mean_degree, starts
+from dynsbm_cli.blocks.search.starts import (
+    WIDENING,
+    Start,
+    around_middle,
+    gain,
+    mean_degree,
+    starts,
+)
 from dynsbm_cli.blocks.search.stitch import passes_through, stitched
 from dynsbm_cli.blocks.sweep.arrays import WHOLE
 from dynsbm_cli.network.network import Network
@@ -26,7 +33,7 @@ from dynsbm_cli.runtime.progress import track
 # Effort follows the network's size and never the clock, so reruns agree.
 _SMALL = 150_000  # tie ends and node-times, up to which every start is followed through
 _SAMPLED_TIES = 6e5  # in which births are sought, before any have been found
-_BIRTH_ROUNDS = 3
+_BIRTH_ROUNDS = _ATTEMPTS = 3
 _AMPLE_DEGREE = 24  # ties of a node in a period, beyond which only small groups can hide
 _DOUBTFUL, _LEAST_DOUBT = 0.25, 0.002  # of the nodes at most; their chance of a wrong label
 _WORTHWHILE = 1e-3  # of the objective, gained by a round
@@ -48,16 +55,36 @@ class Search:
     scores: dict[int, float] = field(default_factory=lambda: {1: 0.0})  # the best for each K
 
     def refined(self, state: State) -> State:
-        state = self._noted(refine(self.graph, state, self.wishes.fewest or 2, self.wishes.limit))
-        if (
-            not self.wishes.fewest
-            and (beliefs := relinked(self.graph, state.beliefs)) is not state.beliefs
-        ):
-            trial = refine(
-                self.graph, resumed(self.graph, beliefs, state.hazard), 2, self.wishes.limit
-            )
-            state = best_of(state, self._noted(trial))
-        return state
+        graph, fewest, limit = self.graph, self.wishes.fewest or 2, self.wishes.limit
+        state = self._noted(refine(graph, state, fewest, limit))
+        if (beliefs := relinked(graph, state.beliefs)) is state.beliefs:
+            return state
+        trial = self._noted(refine(graph, resumed(graph, beliefs, state.hazard), fewest, limit))
+        return best_of(state, trial)
+
+    def merit(self, state: State) -> tuple[bool, float]:
+        return (self.wishes.fewest or 2) <= state.K, state.score
+
+    def followed(self, found: list[Start]) -> list[State]:
+        """Fits from the promising starts, the best of them with its births."""
+        network, graph, dispersion = self.network, self.graph, self.dependence.dispersion
+        small, fewest, fits = is_small(network), self.wishes.fewest or 2, list[tuple[State, int]]()
+        narrow = ([start for start in found if len(start.period) <= WIDENING] or found[:1])[-1]
+        if passes_through(network, narrow):
+            beliefs = stitched(network, graph, narrow, dispersion, fewest, self.wishes.seed)
+            state = self.refined(start_from(graph, beliefs))
+            if not small and fewest <= state.K and gain(state) > narrow.gain / 2:
+                return [state]  # every period has just been clustered afresh
+            fits.append((state, len(narrow.period)))
+        ranked = sorted(found, key=lambda start: -start.gain)
+        for start in track(ranked, "Sweeping"):
+            promising = start is ranked[0] or (small and start.gain > ranked[0].gain / 4)
+            if not promising and fits[-1][0].score > 0:
+                break
+            beliefs = propagated(network, graph, start, dispersion)
+            fits.append((self.refined(start_from(graph, beliefs)), len(start.period)))
+        best, *others = sorted(fits, key=lambda fit: self.merit(fit[0]), reverse=True)
+        return [self.with_births(*best), *(state for state, _ in others)]
 
     def with_births(self, state: State, width: int) -> State:
         """Periods narrower than the start's show brief groups, and wider ones faint groups."""
@@ -104,33 +131,30 @@ def _doubtful(graph: Graph, state: State) -> np.ndarray:
 
 
 def is_small(network: Network) -> bool:
-    return 2 * network.tie_counts.sum() + network.active_counts.sum() <= _SMALL
+    return _size(network) <= _SMALL
+
+
+def _size(network: Network) -> int:
+    return int(2 * network.tie_counts.sum() + network.active_counts.sum())
 
 
 def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search, State]:
-    small, fewest = is_small(network), wishes.fewest or 2
+    """A tiny network is searched again, from other seeds, until its best has been met twice."""
+    fewest, small = wishes.fewest or 2, is_small(network)
     found = starts(network, fewest, dispersion, wishes.seed, small)
     wide = ([start for start in found if len(start.period) <= WIDENING**2] or found[:1])[-1]
     labels = np.full(network.N, -1)
     labels[wide.nodes] = labels_of(wide.state.beliefs)
     frame = search_for(network, dispersion, labels, len(wide.period), wishes)
-    graph, fits = frame.graph, list[tuple[State, int]]()
-
-    narrow = ([start for start in found if len(start.period) <= WIDENING] or found[:1])[-1]
-    if passes_through(network, narrow):
-        beliefs = stitched(network, graph, narrow, dispersion, fewest, wishes.seed)
-        state = frame.refined(start_from(graph, beliefs))
-        if not small and fewest <= state.K and gain(state) > narrow.gain / 2:
-            return frame, state
-        fits.append((state, len(narrow.period)))
-    ranked = sorted(found, key=lambda start: -start.gain)
-    for start in track(ranked, "Sweeping"):
-        promising = start is ranked[0] or (small and start.gain > ranked[0].gain / 4)
-        if not promising and fits[-1][0].score > 0:
+    fits = frame.followed(found)
+    for attempt in range(1, min(_SMALL // _size(network), _ATTEMPTS)):
+        *_, second, best = [-np.inf, *sorted(fit.score for fit in fits)]
+        if best <= 0 or second > best * (1 - _WORTHWHILE):
             break
-        state = frame.refined(start_from(graph, propagated(network, graph, start, dispersion)))
-        fits.append((state, len(start.period)))
-    return frame, frame.with_births(*max(fits, key=lambda fit: (fewest <= fit[0].K, fit[0].score)))
+        seed = wishes.seed + attempt * _BIRTH_ROUNDS
+        again = replace(frame, wishes=wishes._replace(seed=seed))
+        fits += again.followed(starts(network, fewest, dispersion, seed, small))
+    return frame, max(fits, key=frame.merit)
 
 
 def search_for(
