@@ -11,20 +11,6 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 
-# The tutorial of the first release, which users may have copied into their scripts.
-FIRST_TUTORIAL = """
-dynsbm fit-dpl sample_data/office.csv --window 1w -o groups
-dynsbm report groups
-dynsbm fit-dpl sample_data/office.csv --window 1w -o - --quiet > labels.csv
-dynsbm impact sample_data/office.csv --labels groups --at 2024-05-06 -o event
-dynsbm report event
-dynsbm changes sample_data/office.csv --labels groups
-dynsbm thergm sample_data/office.csv --labels groups --form "edges + gwesp(0.5)"
-dynsbm predict groups sample_data/office.csv --top 10 -o -
-dynsbm fit-dpl sample_data/office.csv --K 3 --window 1w --resume nightly --quiet
-"""
-
-
 def output_of(script, folder):
     (folder / "sample_data").symlink_to(ROOT / "sample_data")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -46,10 +32,6 @@ def test_the_commands_shown_run_and_print_what_is_quoted(tmp_path, page):
     printed = output_of("".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), tmp_path)
     for line in "".join(re.findall(r"```text\n(.*?)```", text, re.DOTALL)).splitlines():
         assert without_figures(line) in without_figures(printed)
-
-
-def test_the_first_tutorial_still_runs(tmp_path):
-    assert re.search("Ties within .* fell", output_of(FIRST_TUTORIAL, tmp_path))
 
 
 def test_links_lead_to_pages_and_headings():

@@ -167,3 +167,14 @@ def test_pooling_counts_each_pairs_ties_among_the_busiest_nodes():
     assert found.sum() / 2 == pytest.approx(300, rel=0.25)
     degree = tied[1:].sum((0, 2))
     assert degree[nodes].min() >= np.delete(degree, nodes).max()
+
+
+def test_the_index_by_time_finds_who_has_ties_in_a_brief_period():
+    rng = np.random.default_rng(0)
+    source, target, snapshot = rng.integers([[40], [40], [100]], size=(3, 1500))
+    network = network_of(Ties(source, 40 + target, snapshot), 80, 100)
+    source, target, snapshot, _ = network.ties()
+    for period in (range(3), range(50, 51), range(96, 100)):
+        inside = np.isin(snapshot, period)
+        expected = np.unique(np.append(source[inside], target[inside]), return_counts=True)
+        assert np.array_equal(degrees(present(network, period)), expected)

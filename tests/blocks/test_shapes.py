@@ -53,6 +53,27 @@ def test_groups_keep_their_numbers_while_all_their_members_pass_through():
     assert fit.grouping.K == 4 and nmi(case.truth, case.labels(fit.grouping)) > 0.97
 
 
+def test_groups_stay_apart_through_a_long_history_of_sparse_passers_by():
+    """Labels carried from period to period would sooner or later put two groups under one."""
+    rng = np.random.default_rng(0)
+    team, first = rng.choice(4, 30_000, p=[0.4, 0.3, 0.2, 0.1]), rng.integers(-2, 150, 30_000)
+    ties = []
+    for t in range(150):
+        ends = rng.permutation(np.flatnonzero((first <= t) & (t < first + 3)).repeat(3))
+        ends = ends[np.argsort(np.where(rng.random(len(ends)) < 0.1, -1, team[ends]), stable=True)]
+        pairs = ends[: len(ends) // 2 * 2].reshape(-1, 2)
+        ties.append(np.insert(pairs[pairs[:, 0] != pairs[:, 1]], 2, t, 1))
+    case = Planted(network_of(Ties(*np.vstack(ties).T), 30_000, 150), np.tile(team, (150, 1)))
+    assert case.accuracy() > 0.95
+
+
+def test_two_teams_that_mixed_for_a_morning_were_still_two():
+    grid = np.tile(teams(*[22] * 6), (20, 1))
+    chances = np.where(grid[:, :, None] == grid[:, None], 0.45, 0.01)
+    chances[:6, :22, 22:44] = 0.22
+    assert from_chances(chances, grid, np.random.default_rng(0)).accuracy() > 0.99
+
+
 def test_a_pair_on_its_own_is_a_group():
     network, grid = from_teams([teams(20, 20, 20)] * 12)
     pair = np.full(12, 60), np.full(12, 61), np.arange(12)

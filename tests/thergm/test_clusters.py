@@ -69,6 +69,14 @@ def test_the_refinement_does_not_assume_that_movers_drop_their_ties():
     assert wrong(network, truth, find_clusters(network, 3, None, 0)) < 0.01
 
 
+def test_a_holiday_that_ends_everyones_ties_moves_nobody():
+    rng, labels = np.random.default_rng(0), np.arange(120) % 2
+    chances = [np.where(labels[:, None] == labels, 0.12, 0.03)] * 5
+    terms = [own for _ in range(3) for own in drawn(chances, rng, survival=0.9)]
+    network, truth = panel_network([Snapshot(labels, *own) for own in terms])
+    assert wrong(network, truth, find_clusters(network, 2, None, 0)) < 0.01
+
+
 def test_the_latent_space_learns_homophily_and_draws_what_it_saw():
     rng, labels = np.random.default_rng(0), np.arange(160) % 2
     team = rng.integers(3, size=160).astype(float)

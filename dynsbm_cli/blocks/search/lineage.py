@@ -11,6 +11,7 @@ from dynsbm_cli.runtime.jit import kernel
 
 # A group goes on if it keeps this share of the members that groups then keep, on its smaller side.
 _CONTINUITY = 0.25
+_WHOLE = 0.6  # of its members; a group that keeps fewer may not be the larger part of its split
 
 
 def relinked(graph: Graph, beliefs: np.ndarray) -> np.ndarray:
@@ -26,8 +27,8 @@ def relinked(graph: Graph, beliefs: np.ndarray) -> np.ndarray:
     kept, could = (np.bincount(t, x * goes_on, graph.T) for x in (carried, np.minimum(now, before)))
     usual = np.minimum(kept / np.maximum(could, 1), 1)
 
-    # Cut wherever most members are new or gone, and let the largest flows link the pieces again.
-    begins = ~goes_on | (2 * carried <= usual[t] * np.maximum(now, before))
+    # Cut wherever many members are new or gone, and let the largest flows link the pieces again.
+    begins = ~goes_on | (carried <= _WHOLE * usual[t] * np.maximum(now, before))
     piece_of = np.zeros(cells.size, np.int32)
     piece_of[seen] = np.cumsum(begins) - 1
     first, last = np.flatnonzero(begins), np.flatnonzero(np.roll(begins, -1))
