@@ -150,10 +150,11 @@ def settle(
         if state.statistics.counts.volume.sum() < _FADED * volume:
             return replace(state, score=-np.inf, converged=True)
         tolerance = _LEVEL * abs(state.score)
+        steady = _alike(hazard, state.hazard, graph.size)
         best, stalls = (state.score, 0) if state.score > best + tolerance else (best, stalls + 1)
         still = state.changed <= settled or abs(state.score - score) < tolerance
         still &= number > 1 or graph.T == 1 or not graph.is_cheap  # a first objective is rough
-        if (still and _alike(hazard, state.hazard, graph.size)) or stalls == _PATIENCE:
+        if (still and steady) or stalls == _PATIENCE * (1 + (graph.T > 1 and graph.is_cheap)):
             return replace(state, converged=True)
         swinging |= number > 1 and state.changed > 0.7 * changed
     return state

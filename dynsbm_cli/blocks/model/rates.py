@@ -130,7 +130,11 @@ def estimate(statistics: Statistics) -> tuple[Affinities, float]:
     of, rest = _open_ends(statistics, heard._replace(share=share), openness)
     _favour_partners(of, pairs, ratio, rest)
     total = own * share + background * rest + 1e-30
-    own, background = np.clip(own / total, 1e-6, 1e9), np.clip(background / total, 1e-6, 1e3)
+    # Only its product with the background counts. At a mean of 1, a background of 1 is chance.
+    mean = by_snapshot(statistics.snapshots, of.share, statistics.T)[statistics.snapshots]
+    mean = np.where(mean > 0, mean, 1)
+    own, openness = np.clip(own / total, 1e-6, 1e9), openness / mean
+    background = np.clip(background * mean / total, 1e-6, 1e3)
     sizes = np.repeat(statistics.node_shares[:, None], ways, 1)
     logs = np.log(own / background / openness), np.log(background), np.log(openness)
     columns = own, background, openness, *logs, np.minimum(share, 0.999), sizes

@@ -36,6 +36,7 @@ _SAMPLED_TIES = 6e5  # in which births are sought, before any have been found
 _BIRTH_ROUNDS = _ATTEMPTS = 3
 _AMPLE_DEGREE = 24  # ties of a node in a period, beyond which only small groups can hide
 _DOUBTFUL, _LEAST_DOUBT = 0.25, 0.002  # of the nodes at most; their chance of a wrong label
+_FAINT = 0.01  # nats for each tie end
 _WORTHWHILE = 1e-3  # of the objective, gained by a round
 
 
@@ -79,7 +80,7 @@ class Search:
         ranked = sorted(found, key=lambda start: -start.gain)
         for start in track(ranked, "Sweeping"):
             promising = start is ranked[0] or (small and start.gain > ranked[0].gain / 4)
-            if not promising and fits[-1][0].score > 0:
+            if not promising and any(_is_plain(state) for state, _ in fits):
                 break
             beliefs = propagated(network, graph, start, dispersion)
             fits.append((self.refined(start_from(graph, beliefs)), len(start.period)))
@@ -121,6 +122,11 @@ class Search:
 
 def best_of(*states: State) -> State:
     return max(states, key=lambda state: state.score)
+
+
+def _is_plain(state: State) -> bool:
+    """Near the threshold of detection, any start may be the one that takes hold."""
+    return state.score > 0 and gain(state) > _FAINT
 
 
 def _doubtful(graph: Graph, state: State) -> np.ndarray:
