@@ -5,12 +5,14 @@ from functools import partial
 import numpy as np
 
 from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.evaluate.matching import overlap_of
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.network.shards import FLAG_BITS, Shard, ShardHandle
 from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.seeds import generator
 
 _WEDGES = 20_000
+_AMPLE = 10  # times one pair's ties, from which two groups' own affinity is believed
 _NEGLIGIBLE = 0.03
 
 
@@ -84,13 +86,20 @@ def repeat_weight(counted: Graph, labels: np.ndarray, snapshots: int, bipartite:
     other = np.concatenate([shard.ties for shard in shards]) >> FLAG_BITS
     ties = np.concatenate([shard.weights for shard in shards])
     degree = np.bincount(node, ties, len(labels))
-    labels = labels + 1
-    volume, same = np.bincount(labels, degree) + 1e-9, labels[node] == labels[other]
-    inside = np.bincount(labels[node[same]], ties[same], len(volume)) / volume
-    share = volume / volume.sum()
+    labels = labels.astype(int) + 1
+    volume = np.bincount(labels, degree) + 1e-9
+    inside = np.bincount(labels[node], ties * (labels[node] == labels[other]), len(volume)) / volume
+    share, (row, column, ends) = (
+        volume / volume.sum(),
+        overlap_of(labels[node], labels[other], ties),
+    )
     some = slice(None, None, len(node) // _WEDGES // 5 + 1)
-    node, other, ties, own = node[some], other[some], ties[some], labels[node[some]]
-    affinity = np.where(same[some], (inside / share)[own], ((1 - inside) / (1 - share + 1e-9))[own])
+    node, other, ties = node[some], other[some], ties[some]
+    own, theirs = labels[node], labels[other]
+    ends = ends[np.searchsorted(row * len(volume) + column, own * len(volume) + theirs)]
+    background = ((1 - inside) / (1 - share + 1e-9))[own]
+    affinity = np.where(ends > _AMPLE * ties, ends / volume[own] / share[theirs], background)
+    affinity = np.where(own == theirs, (inside / share)[own], affinity)
     draws, affinity = snapshots * (1 if bipartite else counted.ways), affinity * (1 + bipartite)
     chance = np.clip(affinity * degree[node] * degree[other] / degree.sum() / draws, 1e-9, 1)
     by_chance = (draws * chance / (1 - (1 - chance) ** draws) - 1).sum()

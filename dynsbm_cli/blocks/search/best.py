@@ -10,13 +10,13 @@ from dynsbm_cli.blocks.em import SWEEP_LIMIT, State, resumed
 from dynsbm_cli.blocks.model.beliefs import labels_of
 from dynsbm_cli.blocks.model.dependence import repeat_weight
 from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
-from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.model.graph import Graph, first_places
 from dynsbm_cli.blocks.model.sparse import run_sums
 from dynsbm_cli.blocks.search.births import Look, with_births
 from dynsbm_cli.blocks.search.lineage import relinked
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.propagate import propagated
-from dynsbm_cli.blocks.search.refine import dated, refine, start_from
+from dynsbm_cli.blocks.search.refine import dated, is_clear, refine, start_from
 from dynsbm_cli.blocks.search.starts import (
     WIDENING,
     Start,
@@ -37,6 +37,7 @@ _BIRTH_ROUNDS = _ATTEMPTS = 3
 _AMPLE_DEGREE = 24  # ties of a node in a period, beyond which only small groups can hide
 _DOUBTFUL, _LEAST_DOUBT = 0.25, 0.002  # of the nodes at most; their chance of a wrong label
 _FAINT = 0.01  # nats for each tie end
+_HIGHER = 1.2  # times the weight of repeats, from which the search goes on under the new one
 _WORTHWHILE = 1e-3  # of the objective, gained by a round
 
 
@@ -145,7 +146,7 @@ def _size(network: Network) -> int:
 
 
 def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search, State]:
-    """A tiny network is searched again, from other seeds, until its best has been met twice."""
+    """A tiny, clear network is searched again, from other seeds, until its best has been met twice."""
     fewest, small = wishes.fewest or 2, is_small(network)
     found = starts(network, fewest, dispersion, wishes.seed, small)
     wide = ([start for start in found if len(start.period) <= WIDENING**2] or found[:1])[-1]
@@ -155,22 +156,40 @@ def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search,
     fits = frame.followed(found)
     for attempt in range(1, min(_SMALL // _size(network), _ATTEMPTS)):
         *_, second, best = [-np.inf, *sorted(fit.score for fit in fits)]
-        if best <= 0 or second > best * (1 - _WORTHWHILE):
+        if not is_clear(max(fits, key=frame.merit)) or second > best * (1 - _WORTHWHILE):
             break
         seed = wishes.seed + attempt * _BIRTH_ROUNDS
         again = replace(frame, wishes=wishes._replace(seed=seed))
         fits += again.followed(starts(network, fewest, dispersion, seed, small))
-    return frame, max(fits, key=frame.merit)
+    return _reweighed(frame, max(fits, key=frame.merit), len(wide.period))
+
+
+def _reweighed(frame: Search, state: State, width: int) -> tuple[Search, State]:
+    """Repeats that the start's groups did not explain may have been those of finer groups."""
+    network, graph, (dispersion, weight) = frame.network, frame.graph, frame.dependence
+    if state.score <= 0 or weight * _HIGHER > 1:
+        return frame, state
+    middle = first_places(graph, np.arange(network.N), around_middle(network, 1).start)
+    labels = labels_of(state.beliefs[np.minimum(middle, graph.node_start[1:] - 1)])
+    dependence = Dependence(dispersion, _repeat_weight(network, labels, width))
+    if dependence.repeat_weight < _HIGHER * weight:
+        return frame, state
+    graph = graph_of(network, dependence, frame.wishes.posteriors)
+    frame = Search(network, dependence, graph, frame.wishes)
+    state = frame.refined(resumed(graph, state.beliefs, state.hazard))
+    return frame, frame.with_births(state, width)
 
 
 def search_for(
     network: Network, dispersion: float, labels: np.ndarray, width: int, wishes: Wishes
 ) -> Search:
     """With repeats weighed by what each node's label around the middle of the history explains."""
+    dependence = Dependence(dispersion, _repeat_weight(network, labels, width))
+    return Search(network, dependence, graph_of(network, dependence, wishes.posteriors), wishes)
+
+
+def _repeat_weight(network: Network, labels: np.ndarray, width: int) -> float:
     period = around_middle(network, max(width, WIDENING))
     counted = pool(network, period, budget=_SAMPLED_TIES / 3, counts=True)
-    repeats = repeat_weight(
-        counted.graph, labels[counted.nodes], len(period), network.first_target is not None
-    )
-    dependence = Dependence(dispersion, repeats)
-    return Search(network, dependence, graph_of(network, dependence, wishes.posteriors), wishes)
+    bipartite = network.first_target is not None
+    return repeat_weight(counted.graph, labels[counted.nodes], len(period), bipartite)

@@ -64,7 +64,11 @@ def refine(
 
 def _trusted(graph: Graph, state: State) -> bool:
     """Whether a sweep is dear, and the last left too few labels in doubt to need another."""
-    return not graph.is_cheap and bool(state.probability.mean() > _CLEAR * WHOLE)
+    return not graph.is_cheap and is_clear(state)
+
+
+def is_clear(state: State) -> bool:
+    return bool(state.probability.mean() > _CLEAR * WHOLE)
 
 
 def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
