@@ -16,6 +16,7 @@ from dynsbm_cli.blocks.result import BlockFit, FitOptions, concluded
 from dynsbm_cli.blocks.search.best import Search, Wishes, search, search_for
 from dynsbm_cli.blocks.search.channels import weighed
 from dynsbm_cli.blocks.search.lineage import relinked
+from dynsbm_cli.blocks.search.refine import start_from
 from dynsbm_cli.blocks.search.starts import WIDENING, around_middle, starts
 from dynsbm_cli.evaluate.agreement import nmi
 from dynsbm_cli.network.grouping import Grouping
@@ -160,5 +161,5 @@ def initial_labels(
         width = len(max(found, key=lambda start: start.gain).period)
     graph, width = graph_of(network, Dependence()), min(width, network.T)
     labels = paper.aligned(graph, paper.spectral_periods(network, graph, K, width, seed))
-    state = step(graph, begin(graph, certain(labels)))
+    state = step(graph, start_from(graph, certain(labels)))
     return concluded(network, graph, single(state), 0, FitOptions(K)), width

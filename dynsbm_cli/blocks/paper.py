@@ -6,12 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from dynsbm_cli.blocks.em import State, begin, step
+from dynsbm_cli.blocks.em import State, begin, recount, step
 from dynsbm_cli.blocks.model.beliefs import NO_LABEL, certain, labels_of
 from dynsbm_cli.blocks.model.graph import Graph, fill_period
 from dynsbm_cli.blocks.relabel import align_labels
+from dynsbm_cli.blocks.search.local_moves import adjacency, local_moves
+from dynsbm_cli.blocks.search.merges import merge_names, merged
 from dynsbm_cli.blocks.search.pooling import pool
-from dynsbm_cli.blocks.search.spectral import spectral_labels
+from dynsbm_cli.blocks.search.spectral import MOST_CLUSTERS, spectral_labels
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.progress import track
 from dynsbm_cli.runtime.seeds import generator
@@ -34,7 +36,13 @@ def spectral_periods(network: Network, graph: Graph, K: int, width: int, seed: i
 def _cluster(network: Network, K: int, seed: int, period: range) -> tuple[np.ndarray, np.ndarray]:
     graph, nodes, _ = pool(network, period)
     rng = generator(seed, "period", period.start)
-    return nodes, spectral_labels(graph, K, rng) if graph.size else nodes
+    if not graph.size:
+        return nodes, nodes
+    if K <= MOST_CLUSTERS:
+        return nodes, spectral_labels(graph, K, rng)
+    beliefs, statistics = recount(graph, certain(local_moves(adjacency(graph), rng)))
+    names, _ = merged(statistics, partial(merge_names, hazard=1.0, fewest=K, force=True))
+    return nodes, names[labels_of(beliefs)]
 
 
 def aligned(graph: Graph, labels: np.ndarray) -> np.ndarray:

@@ -146,7 +146,7 @@ def _size(network: Network) -> int:
 
 
 def search(network: Network, dispersion: float, wishes: Wishes) -> tuple[Search, State]:
-    """A tiny, clear network is searched again, from other seeds, until its best has been met twice."""
+    """A tiny, clear network is searched from more seeds, until its best has been met twice."""
     fewest, small = wishes.fewest or 2, is_small(network)
     found = starts(network, fewest, dispersion, wishes.seed, small)
     wide = ([start for start in found if len(start.period) <= WIDENING**2] or found[:1])[-1]

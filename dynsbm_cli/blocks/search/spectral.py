@@ -11,8 +11,11 @@ from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
 from dynsbm_cli.runtime.tasks import map_tasks
 
+MOST_CLUSTERS = 500  # k-means costs their square
+
 _PERTURBATION = 0.25  # weak ties between all pairs add this share of the mean degree to each node
 _POWER_STEPS = 8
+_MOST_DIMENSIONS = 64  # more groups than that still lie apart, as under a random projection
 _CHUNK = 8192  # rows
 _FITTED_POINTS = 8000  # k-means learns its centres from so many nodes, or more for a large K
 
@@ -144,4 +147,6 @@ def spectral_labels(
     graph: Graph, K: int, rng: np.random.Generator, dimensions: int | None = None
 ) -> np.ndarray:
     """A label below K for each node."""
-    return cluster(embed(graph, dimensions or K, rng), min(K, graph.size), rng)
+    return cluster(
+        embed(graph, min(dimensions or K, _MOST_DIMENSIONS), rng), min(K, graph.size), rng
+    )

@@ -11,7 +11,7 @@ from dynsbm_cli.blocks.search.local_moves import adjacency, local_moves, louvain
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.presence import degrees, present
 from dynsbm_cli.blocks.search.refine import refine, start_from
-from dynsbm_cli.blocks.search.spectral import spectral_labels
+from dynsbm_cli.blocks.search.spectral import MOST_CLUSTERS, spectral_labels
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.seeds import generator
 
@@ -95,6 +95,8 @@ def static_fit(graph: Graph, fewest: int, rng: np.random.Generator, faint: bool)
 
     best = refined(local_moves(adjacency(graph), rng))
     likely = max(fewest, best.K if best.score > 0 else 0)
+    if fewest > MOST_CLUSTERS:
+        return best
     if likely <= _DIMENSIONS[1] or fewest > best.K:
         dimensions = max(fewest, int(np.clip(1.3 * likely, *_DIMENSIONS)))
         labels = spectral_labels(graph, int(1.4 * dimensions) + 2, rng, dimensions)
