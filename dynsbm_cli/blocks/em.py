@@ -42,6 +42,7 @@ class State:
     statistics: Statistics  # with only the pairs that have an affinity of their own
     hazard: float = FIRST_HAZARD  # fresh draws of a label per window
     survival: SurvivalCounts | None = None  # None leaves that channel out
+    counted: Statistics | None = None  # with all pairs, as last counted under these labels
     earlier: np.ndarray = field(default_factory=partial(np.empty, 0, np.int32))  # its beliefs
     probability: np.ndarray = field(default_factory=partial(np.empty, 0, np.uint16))
     posteriors: list[Posteriors] = field(default_factory=list)
@@ -110,6 +111,7 @@ def step(graph: Graph, state: State, family: np.ndarray | None = None, resting: 
         statistics=replace(state.statistics, counts=swept.counts, between=between, heard=heard),
         hazard=_hazard(graph, state.hazard, swept.sums),
         survival=state.survival and swept.survival,
+        counted=state.counted,
         earlier=state.beliefs,
         probability=swept.probability,
         posteriors=swept.posteriors,

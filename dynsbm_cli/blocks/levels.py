@@ -52,9 +52,7 @@ def reduced(graph: Graph, state: State, K: int, limit: int) -> State:
 
 def levels_of(graph: Graph, state: State, limit: int) -> Levels:
     """The level of the modules is fitted in its own right, and the others are nested about it."""
-    volume, inside, _, _ = state.statistics.counts
-    flat = state.statistics.between.value.sum() < _NEGLIGIBLE * (volume - inside).sum()
-    if state.K <= 2 or (flat and state.K > _MANY and not graph.is_cheap):
+    if state.K <= 2 or (not graph.is_cheap and _flat(state)):
         return single(state)
     beliefs, statistics = recount(graph, state.beliefs)
     finer, (names, coarse) = [], modules(statistics, state.hazard)
@@ -73,6 +71,17 @@ def levels_of(graph: Graph, state: State, limit: int) -> Levels:
         labels.append(wider[labels[-1]])
         statistics = statistics.renamed(wider)
     return Levels(labels, len(finer), state)
+
+
+def _flat(state: State) -> bool:
+    """Whether what is known without a recount rules out any other level."""
+    volume, inside, _, _ = state.statistics.counts
+    if state.K > _MANY:
+        return state.statistics.between.value.sum() < _NEGLIGIBLE * (volume - inside).sum()
+    counted = state.counted
+    return bool(
+        counted and modules(counted, state.hazard)[1] is counted and circles(counted) is None
+    )
 
 
 def _settled(

@@ -1,6 +1,7 @@
 """The search: starts propose, then births, and the objective decides."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ from dynsbm_cli.runtime.progress import track
 # Effort follows the network's size and never the clock, so reruns agree.
 _SMALL = 150_000  # tie ends and node-times, up to which every start is followed through
 _SAMPLED_TIES = 6e5  # in which births are sought, before any have been found
+_HELD_TIES = 2e6  # in one pooled graph
 _BIRTH_ROUNDS = _ATTEMPTS = 3
 _AMPLE_DEGREE = 24  # ties of a node in a period, beyond which only small groups can hide
 _DOUBTFUL, _LEAST_DOUBT = 0.25, 0.002  # of the nodes at most; their chance of a wrong label
@@ -107,14 +109,24 @@ class Search:
 
     def _looks(self, state: State, width: int, usual: int, budget: float) -> list[Look]:
         """They cover the history, or as many as the budget allows lie evenly from end to end."""
-        network, among = self.network, None
-        T, ties = network.T, network.tie_counts.sum()
-        dear = width > usual and ties * width / T > _SAMPLED_TIES
-        if dear and mean_degree(network, around_middle(network, usual)) >= _AMPLE_DEGREE:
-            among = _doubtful(self.graph, state)
+        network, T, ties = self.network, self.network.T, self.network.tie_counts.sum()
         count = min(-(-T // width), max(round(T / width * min(budget / ties, 1e3)), 2))
         firsts = np.linspace(T - width, 0, count).round().astype(int)[::-1]
-        return [Look(range(first, first + width), among) for first in firsts.tolist()]
+        periods, each = [range(t, t + width) for t in firsts.tolist()], ties * width / T
+        if each <= _SAMPLED_TIES:
+            return list(map(Look, periods))
+        ample = mean_degree(network, around_middle(network, usual)) >= _AMPLE_DEGREE
+        if width > usual and ample:
+            doubtful = _doubtful(self.graph, state, min(_DOUBTFUL, (_HELD_TIES / each) ** 0.5))
+            return [Look(period, lambda: doubtful, loose=True) for period in periods]
+        parts = int(each // _HELD_TIES) + 1
+        if parts == 1:
+            return list(map(Look, periods))
+        return [
+            Look(period, partial(_in_some_groups, self.graph, state, period, part, parts))
+            for period in periods
+            for part in range(min(parts, state.K))
+        ]
 
     def _noted(self, state: State) -> State:
         self.scores[state.K] = max(state.score, self.scores.get(state.K, -np.inf))
@@ -130,11 +142,17 @@ def _is_plain(state: State) -> bool:
     return state.score > 0 and gain(state) > _FAINT
 
 
-def _doubtful(graph: Graph, state: State) -> np.ndarray:
+def _in_some_groups(graph: Graph, state: State, period: range, part: int, parts: int) -> np.ndarray:
+    """A part of a period too large to hold whole. It keeps its groups' inner ties."""
+    places = first_places(graph, np.arange(len(graph.node_start) - 1), period[len(period) // 2])
+    return labels_of(state.beliefs[np.minimum(places, graph.node_start[1:] - 1)]) % parts == part
+
+
+def _doubtful(graph: Graph, state: State, share: float) -> np.ndarray:
     """The nodes that their groups explain least, as they would the members of a hidden one."""
     doubt = run_sums(WHOLE - state.probability.astype(np.float32), graph.node_start)
     doubt /= np.maximum(np.diff(graph.node_start), 1)
-    return doubt > max(np.quantile(doubt, 1 - _DOUBTFUL), _LEAST_DOUBT * WHOLE)
+    return doubt > max(np.quantile(doubt, 1 - share), _LEAST_DOUBT * WHOLE)
 
 
 def is_small(network: Network) -> bool:

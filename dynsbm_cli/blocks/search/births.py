@@ -1,5 +1,6 @@
 """Groups that the fit lacks: periods are clustered afresh, more finely than the fit."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ from dynsbm_cli.runtime.tasks import map_tasks
 
 class Look(NamedTuple):
     period: range
-    among: np.ndarray | None = None  # N bool: the nodes to cluster, if not all
+    among: Callable[[], np.ndarray] | None = None  # N bool: the nodes to cluster, if not all
+    loose: bool = False  # they are only loosely in their groups
 
 
 def with_births(
@@ -34,11 +36,7 @@ def with_births(
     seed: int,
 ) -> np.ndarray | None:
     """The beliefs with a new label for each cluster that continues no group; None if none is."""
-    cells, (volume, inside, _, _) = state.statistics.cells, state.statistics.counts
-    chance = volume * state.statistics.exposure.share
-    affinity = (cells.by_group(inside).sum(1) + 1) / (cells.by_group(chance).sum(1) + 1)
-    affinity = np.append(np.maximum(affinity, 1), 1)  # the last is for those with no label
-    task = partial(_new_clusters, network, graph, state.beliefs, affinity, dependence, seed)
+    task = partial(_new_clusters, network, graph, state, dependence, seed)
     beliefs, K = state.beliefs.copy(), state.K
     for places, cluster in map_tasks(task, looks, local=True):
         free = labels_of(beliefs[places]) < state.K
@@ -53,28 +51,41 @@ def with_births(
 def _new_clusters(
     network: Network,
     graph: Graph,
-    beliefs: np.ndarray,
-    affinity: np.ndarray,
+    state: State,
     dependence: Dependence,
     seed: int,
     look: Look,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A node-time for each member of the period's new clusters, and which cluster it is in."""
-    (period, among), (dispersion, repeat_weight) = look, dependence
+    period, among, (dispersion, repeat_weight) = (
+        look.period,
+        look.among and look.among(),
+        dependence,
+    )
     pooled = pool(network, period, dispersion, repeat_weight=repeat_weight, among=among)
     if not pooled.graph.ends:
         return pooled.nodes[:0], pooled.nodes[:0]
-    nodes = pooled.nodes if among is None else degrees(present(network, period))[0]
+    nodes = degrees(present(network, period))[0] if look.loose else pooled.nodes
     first, end = (first_places(graph, nodes, t) for t in (period.start, period.stop))
     places = (first + end) // 2
-    labels = labels_of(beliefs[places]) % len(affinity)
-    held, resolution = np.bincount(labels, minlength=len(affinity)), affinity
-    if among is not None:  # the doubtful are only loosely in their groups
-        places, labels, resolution = places[among[nodes]], labels[among[nodes]], affinity**0.5
+    labels = labels_of(state.beliefs[places]) % (state.K + 1)  # the last stands for none
+    held = np.bincount(labels, minlength=state.K + 1)
+    if look.loose:
+        places, labels = (
+            column[np.searchsorted(nodes, pooled.nodes)] for column in (places, labels)
+        )
     ties, rng = adjacency(pooled.graph), generator(seed, "births", period.start, period.stop)
-    clusters = louvain(ties, rng, resolution[labels])
+    volume, inside = _ends(ties, labels, state.K + 1)
+    affinity = np.maximum((inside + 1) / (volume**2 / volume.sum() + 1), 1)
+    clusters = louvain(ties, rng, affinity[labels])
     new = _new(ties, labels, clusters, affinity, held)[clusters]
     return places[new], clusters[new]
+
+
+def _ends(ties: Sparse, labels: np.ndarray, K: int = 0) -> list[np.ndarray]:
+    """Each label's tie ends, and those that stay with it."""
+    own = ties.value * (labels[ties.column] == labels.repeat(np.diff(ties.start)))
+    return [np.bincount(labels, ties.row_sums(ends), K) + 1e-9 for ends in (ties.value, own)]
 
 
 def _new(
@@ -85,8 +96,7 @@ def _new(
     `held` is how many hold each label in the period, clustered or not.
     """
     (label, cluster, members), sizes = overlap_of(labels, clusters), np.bincount(clusters)
-    own = ties.value * (clusters[ties.column] == clusters.repeat(np.diff(ties.start)))
-    volume, inside = (np.bincount(clusters, ties.row_sums(x)) + 1e-9 for x in (ties.value, own))
+    volume, inside = _ends(ties, clusters)
     part, taken = members / sizes[cluster], members / held[label]
     together = np.bincount(cluster, part**2 * (affinity[label] - 1))
     expected = (1 + together) * volume**2 / volume.sum()

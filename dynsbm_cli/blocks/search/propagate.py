@@ -66,7 +66,7 @@ def _walk(
 
 def _continued(graph: Graph, beliefs: np.ndarray, start: State) -> State:
     """Where most nodes are new, the start's rates serve until they have labels."""
-    state = replace(start, beliefs=beliefs, earlier=beliefs[:0], score=-np.inf)
+    state = replace(start, beliefs=beliefs, earlier=beliefs[:0], score=-np.inf, counted=None)
     if (beliefs >= 0).mean() >= 0.5:
         statistics = own_pairs(count(graph, beliefs, start.statistics.cells))
         state = replace(state, statistics=statistics)

@@ -23,6 +23,7 @@ from dynsbm_cli.blocks.sweep.arrays import WHOLE
 
 _ROUGH_SWEEPS, _TRIAL_SWEEPS = 2, 6  # while the number of groups falls fast, and slowly
 _CLEAR = 0.98  # mean probability
+_IN_VAIN = 10  # births for each that pays, beyond which the rest are not given a sweep
 _MANY = 64  # groups
 
 
@@ -49,7 +50,7 @@ def refine(
         trial, simpler = _simplified(graph, state, fewest)
         pairs, chosen = (len(each.statistics.between.value) for each in (state, trial))
         if not simpler and (settled or (state.converged and abs(pairs - chosen) <= chosen // 20)):
-            break
+            return replace(state, counted=trial.counted)
         rough = 8 < trial.K < 0.8 * state.K
         trial = swept(trial, _ROUGH_SWEEPS if rough else _TRIAL_SWEEPS if simpler else limit)
         trusted = trial.K < state.K and (_trusted(graph, state) or state.score <= 0)
@@ -59,7 +60,7 @@ def refine(
         if calm and (not simpler or (trusted and trial.K > 0.8 * state.K)):
             return trial  # too little has changed to open another merge
         state, settled = trial, not simpler or settled
-    return state if state.converged or settled else swept(state, limit)
+    return state
 
 
 def _trusted(graph: Graph, state: State) -> bool:
@@ -77,9 +78,12 @@ def dated(graph: Graph, beliefs: np.ndarray, before: State) -> State | None:
     None if no group is left beyond those that there were `before`.
     """
     beliefs, statistics = recount(graph, beliefs)
-    merges = partial(merge_names, hazard=before.hazard)
-    if _trusted(graph, before) and merged(statistics, merges)[1].K <= before.K:
-        return None
+    if not graph.is_cheap:
+        names, fewer = merged(statistics, partial(merge_names, hazard=before.hazard))
+        if fewer.K <= before.K and is_clear(before):
+            return None
+        if statistics.K - before.K > _IN_VAIN * max(fewer.K - before.K, 1):
+            beliefs, statistics = renamed(beliefs, names), fewer
     joined = merged_for_periods(graph, beliefs, statistics, before.hazard)
     if joined is not None:
         beliefs, statistics = recount(graph, joined)
@@ -107,4 +111,6 @@ def _simplified(graph: Graph, state: State, fewest: int) -> tuple[State, bool]:
         state, beliefs=beliefs, earlier=state.earlier if same else beliefs, converged=False
     )
     hazard = at_least_seen(graph, state.hazard, statistics) if simpler else state.hazard
-    return replace(trial, statistics=own_pairs(statistics), hazard=hazard), simpler
+    return replace(
+        trial, statistics=own_pairs(statistics), hazard=hazard, counted=statistics
+    ), simpler

@@ -7,6 +7,7 @@ import numpy as np
 from dynsbm_cli.blocks.em import State, begin, settle
 from dynsbm_cli.blocks.model.beliefs import certain, confidences_of
 from dynsbm_cli.blocks.model.graph import Graph
+from dynsbm_cli.blocks.model.statistics import Statistics
 from dynsbm_cli.blocks.search.local_moves import adjacency, local_moves, louvain
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.presence import degrees, present
@@ -19,6 +20,7 @@ WIDENING = 4
 STATIC_SWEEPS = 6
 
 _DIMENSIONS = 14, 46  # of a spectral start; beyond so many groups, local moves do better
+_SAMPLE, _SAMPLED_SHARE = 4e6, 0.05  # a large period is cut to so many ties, or that share of all
 _FAIR, _DECISIVE = 0.85, 0.98  # mean confidence
 _DENSE = 32  # ties of a node, from which one snapshot is worth trying first
 _RICHER = 1.5  # times the degree; where nodes pass through, a wider period says no more about each
@@ -38,19 +40,18 @@ def around_middle(network: Network, width: int) -> range:
     return range(first, first + width)
 
 
-def tie_budget(network: Network) -> int:
-    """How many ties a pooled graph may hold: a fixed share of the work, once that is large."""
-    return max(4_000_000, int(network.tie_counts.sum()) // 5)
-
-
 def starts(network: Network, fewest: int, dispersion: float, seed: int, every: bool) -> list[Start]:
     """The narrowest first. Unless `every` is wanted, they end once no wider one could do better."""
 
     def start_on(period: range, faint: bool = True) -> list[Start]:
-        graph, nodes, _ = pool(network, period, dispersion, tie_budget(network))
-        if not graph.ends:
-            return []
-        state = static_fit(graph, fewest, generator(seed, "start", len(period)), faint)
+        for budget in (max(_SAMPLE, network.tie_counts.sum() * _SAMPLED_SHARE), np.inf):
+            graph, nodes, _ = pool(network, period, dispersion, budget)
+            if not graph.ends:
+                return []
+            rng, whole = generator(seed, "start", len(period)), network.tie_counts[period].sum()
+            state = static_fit(graph, fewest, rng, faint)
+            if whole <= budget or state.K <= _DIMENSIONS[1]:  # a sample breaks small groups up
+                break
         weight = sum(graph.map(lambda shard, _: shard.weights.sum(dtype=float)))
         return [Start(period, nodes, state, state.score / weight)]
 
@@ -86,6 +87,14 @@ def mean_degree(network: Network, period: range) -> float:
     return degree.sum() / max(len(nodes), 1)
 
 
+def _pay_for_their_labels(clusters: Statistics) -> bool:
+    """Whether they stand out enough to be worth a sweep. Local moves cluster noise too."""
+    volume, inside, members, _ = clusters.counts
+    ends, chance = np.array([inside, volume - inside]).clip(1e-9), volume * clusters.end_shares
+    fit = (ends * np.log(ends / np.array([chance, volume - chance]).clip(1e-9))).sum() / 2
+    return fit > -members[:, 0] @ np.log(clusters.node_shares)
+
+
 def static_fit(graph: Graph, fewest: int, rng: np.random.Generator, faint: bool) -> State:
     """Local moves find small groups in any number. A spectral start finds faint ones, and those
     that are no modules. The `faint` ones show only if few are sought."""
@@ -93,15 +102,22 @@ def static_fit(graph: Graph, fewest: int, rng: np.random.Generator, faint: bool)
     def refined(labels: np.ndarray) -> State:
         return refine(graph, start_from(graph, certain(labels)), fewest, run=STATIC_SWEEPS)
 
-    best = refined(local_moves(adjacency(graph), rng))
+    best = start_from(graph, certain(local_moves(adjacency(graph), rng)))
+    if graph.is_cheap or _pay_for_their_labels(best.statistics):
+        best = refine(graph, best, fewest, run=STATIC_SWEEPS)
     likely = max(fewest, best.K if best.score > 0 else 0)
     if fewest > MOST_CLUSTERS:
-        return best
-    if likely <= _DIMENSIONS[1] or fewest > best.K:
+        return best if best.sweeps else refine(graph, best, fewest, run=STATIC_SWEEPS)
+    if likely <= _DIMENSIONS[1] or fewest > best.K or not best.sweeps:
         dimensions = max(fewest, int(np.clip(1.3 * likely, *_DIMENSIONS)))
-        labels = spectral_labels(graph, int(1.4 * dimensions) + 2, rng, dimensions)
-        rival = refined(labels)
-        best = max(best, rival, key=lambda state: (fewest <= state.K, state.score))
+        while True:
+            offered = int(1.4 * dimensions) + 2
+            rival = refined(spectral_labels(graph, offered, rng, dimensions))
+            best = max(rival, best, key=lambda s: (s.sweeps > 0, fewest <= s.K, s.score))
+            # Where nearly every cluster offered was kept, there may be more groups.
+            if best is not rival or rival.K < 0.9 * offered or dimensions >= _DIMENSIONS[1]:
+                break
+            dimensions = min(2 * dimensions, _DIMENSIONS[1])
     if best.score > 0 or not faint:
         return best
 

@@ -60,7 +60,7 @@ def sweep_nodes(
             gap = model.elapsed[t] - model.elapsed[snapshot_of[place - 1]] if s else 0
             stay = stay_once if gap == 1 else np.exp(-model.hazard * gap) if gap else 0.0
             peaks += float(_emit(work, s, float32(stay), lanes))
-            if s and own[place - 1] >= 0:
+            if s:  # no label has the lane past the last, whose share is 0
                 share = work.step[SHARES, work.lane_of[own[place - 1] >> ODDS_BITS]]
                 found.sums[CHANCES] += (1 - stay) * (1 - share)
             if survival is not None:
