@@ -6,6 +6,7 @@ import pytest
 
 from dynsbm_cli.blocks.fit import continue_labels
 from dynsbm_cli.blocks.scenario import Scenario, plant
+from dynsbm_cli.blocks.search import best, starts
 from dynsbm_cli.blocks.simulate import draw_ties
 from dynsbm_cli.evaluate.agreement import misclustering, nmi, switch_scores
 from dynsbm_cli.network.build import network_of
@@ -115,6 +116,15 @@ def test_only_survival_tells_these_groups_apart():
     case = Planted(network_of(ties, 300, 6), labels)
     fit = case.fit(3)
     assert fit.lasting_only and nmi(case.truth, case.labels(fit.grouping)) > 0.8
+
+
+def test_a_large_networks_samples_and_parts_lose_no_group(monkeypatch):
+    monkeypatch.setattr(starts, "_SAMPLE", 20_000)
+    monkeypatch.setattr(best, "_SAMPLED_TIES", 10_000)
+    monkeypatch.setattr(best, "_HELD_TIES", 15_000)
+    case = simulated(nodes=2000, K=6, degree=16, event="split", at=18)
+    fit = case.fit()
+    assert fit.grouping.K == 7 and nmi(case.truth, case.labels(fit.grouping)) > 0.93
 
 
 def test_renaming_nodes_only_permutes_the_labels():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from dynsbm_cli.blocks.em import begin, recount, step
+from dynsbm_cli.blocks.model import statistics as counting
 from dynsbm_cli.blocks.model.beliefs import certain, labels_of, renamed
 from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
 from dynsbm_cli.blocks.model.rates import BACKGROUND, END_SHARE, NODE_SHARE, OPENNESS, OWN, estimate
@@ -105,6 +106,14 @@ def test_counts_equal_matrix_products_and_survive_a_merge(directed):
     assert dense(merged.flows) == pytest.approx(dense(again.flows), rel=1e-4)
     inside = [each.by_side(each.counts.inside) for each in (merged, again)]
     assert inside[0] == pytest.approx(inside[1], rel=1e-4)
+
+
+def test_among_very_many_pairs_only_stray_ones_are_left_out(monkeypatch):
+    graph, beliefs = linked(*drawn(False, 0.0002 + 0.5 * np.eye(6) + 0.1 * np.eye(6, k=1))[::2])
+    every = dense(recount(graph, beliefs)[1].between)
+    monkeypatch.setattr(counting, "_MANY_ENTRIES", 20)
+    assert (every[every < 2.5] > 0).any()
+    assert dense(recount(graph, beliefs)[1].between) == pytest.approx(every * (every > 2.5))
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -17,6 +17,10 @@ from dynsbm_cli.blocks.model.graph import Graph
 from dynsbm_cli.blocks.model.sparse import Sparse, Triplets, summed
 from dynsbm_cli.network.shards import FLAG_BITS, INCOMING, Shard
 from dynsbm_cli.runtime.jit import kernel
+from dynsbm_cli.runtime.tasks import map_tasks
+
+_MANY_ENTRIES = 3_000_000
+_STRAY_ENDS, _STRAY_SHARE = 2.5, 0.01  # a stray pair has less than both, for each of its groups
 
 
 class CellCounts(NamedTuple):
@@ -122,8 +126,26 @@ def count(graph: Graph, beliefs: np.ndarray, cells: Cells) -> Statistics:
             total += part
         between.append(entries)
         moves += [flows, Triplets(flows.column, flows.row, flows.value)]
-    sides = cells.K * graph.ways
-    return Statistics(graph.T, cells, counts, summed(sides, *between), summed(cells.K, *moves))
+    volume = cells.by_group(counts.volume).ravel()
+    return Statistics(graph.T, cells, counts, _between(between, volume), summed(cells.K, *moves))
+
+
+def _between(parts: list[Triplets], volume: np.ndarray) -> Sparse:
+    """Among very many groups most pairs have a stray tie or none, and those are left out."""
+    sides, bands = len(volume), sum(len(part.row) for part in parts) // _MANY_ENTRIES + 1
+    if bands == 1:
+        return summed(sides, *parts)
+    slight = np.minimum(_STRAY_SHARE * volume, _STRAY_ENDS).astype(np.float32)
+
+    def band(number: int) -> Triplets:
+        first, end = (sides * edge // bands for edge in (number, number + 1))
+        chosen = [np.flatnonzero((first <= part.row) & (part.row < end)) for part in parts]
+        own = (Triplets(*(x[rows] for x in part)) for part, rows in zip(parts, chosen, strict=True))
+        row, column, ends = whole = summed(sides, *own).entries()
+        kept = np.flatnonzero(ends > np.minimum(slight[row], slight[column]))
+        return Triplets(*(x[kept] for x in whole))
+
+    return summed(sides, *map_tasks(band, range(bands), local=True))
 
 
 def _count_shard(
