@@ -136,11 +136,12 @@ def real():
 def paper():
     edges, truth = next(drawn("planted.py", "synth8000"))
     runs = {
-        "`init --pool 1`": init(edges, K=30, pool=1),
         "`--no-label-memory`": fit_dpl(edges, K=30, label_memory=False),
+        "the same, with `--init`": fit_dpl(edges, label_memory=False, init=init(edges, K=30)),
         "default": fit_dpl(edges, K=30),
     }
-    rows = ([name, *scores(run.labels.to_pandas(), truth)] for name, run in runs.items())
+    found = {name: scores(run.labels.to_pandas(), truth) for name, run in runs.items()}
+    rows = ([name, *(f"{x:.3f}" for x in values)] for name, values in found.items())
     print_table(["method", "NMI", "switch F1"], rows)
 
 

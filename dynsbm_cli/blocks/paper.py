@@ -19,7 +19,8 @@ from dynsbm_cli.runtime.progress import track
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
 
-_SETTLED = 0.002  # of the labels still change
+_SETTLED = 0.01  # of the labels still change
+_PATIENCE = 4  # sweeps in which the changes hardly fall
 
 
 def spectral_periods(network: Network, graph: Graph, K: int, width: int, seed: int) -> np.ndarray:
@@ -53,14 +54,14 @@ def aligned(graph: Graph, labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def without_memory(graph: Graph, labels: np.ndarray, limit: int, relabel: bool = True) -> State:
+def without_memory(graph: Graph, labels: np.ndarray, limit: int) -> State:
     """Each sweep takes the neighbours' labels as true, as the pseudo-likelihood does."""
-    best = -np.inf
+    changed = [np.inf] * _PATIENCE
     for sweeps in track(range(1, limit + 1), "Sweeping"):
-        labels = aligned(graph, labels) if relabel else labels
+        labels = aligned(graph, labels)
         state = step(graph, begin(graph, certain(labels), np.inf), resting=sweeps * (sweeps > 2))
         labels, state = labels_of(state.beliefs), replace(state, sweeps=sweeps)
-        if state.changed <= _SETTLED or (sweeps > 3 and state.score < best + _SETTLED * abs(best)):
+        if state.changed <= _SETTLED or state.changed > 0.9 * changed[-_PATIENCE]:
             return replace(state, converged=True)
-        best = max(best, state.score)
+        changed.append(state.changed)
     return state
