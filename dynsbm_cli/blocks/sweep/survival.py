@@ -19,6 +19,7 @@ from dynsbm_cli.runtime.jit import bare_kernel
 
 STAYED, MOVED, ARRIVED = range(3)  # the last had no tie in the snapshot before
 ENDS, INSIDE, EXPECTED = range(3)
+_ONE, _SLIGHT = float32(1), float32(1e-4)
 _NEARLY_ALL = float32(0.9999)  # so that rounding leaves no chance below 0
 
 
@@ -32,7 +33,8 @@ class Survival(NamedTuple):
     """What the kernels are given, work in and add to."""
 
     log_fates: np.ndarray  # as `fates`: the chance of each, over that for any tie
-    tilts: np.ndarray  # for each state: the log-odds that a tie is inside, over the affinities'
+    tilts: np.ndarray  # for each state: the log-odds that a tie is inside, over the affinities' or,
+    # for movers, over chance
     upheaval: float32  # the chance that one who stays behaves as a mover, as after a holiday
     evidence: np.ndarray  # steps × moved × LANES + 1
     counts: SurvivalCounts
@@ -79,9 +81,11 @@ def weigh_survival(
         evidence[s, MOVED, work.lane_of[label]] += weight
     for lane in range(lanes):
         inside = evidence[s, MOVED, lane]
-        share = _inside_share(rates, work.label_of[lane], shard.snapshot_of[place])
+        share, chance = _inside_shares(rates, work.label_of[lane], shard.snapshot_of[place])
         for moved in (STAYED, MOVED):
             tilt = tilts[moved if held >= 0 else ARRIVED]
+            if moved and held >= 0:  # the affinities are mostly those of stayers' new ties
+                tilt += log(chance / (_ONE - chance) * (_ONE - share) / share)
             evidence[s, moved, lane] = inside * tilt - ends * log(1 + share * (exp(tilt) - 1))
 
     if_stayed = if_moved = float32(0)
@@ -125,7 +129,7 @@ def tally_survival(
 ) -> float:
     """Count a node-time, given its chance of having `moved`. Returns its evidence for `own`."""
     fates, ends, upheavals = survival.counts
-    share = _inside_share(rates, own, shard.snapshot_of[place])
+    share, chance = _inside_shares(rates, own, shard.snapshot_of[place])
     evidence, lane = survival.evidence, work.lane_of[own]
     if held >= 0:
         odds = survival.upheaval * exp(evidence[s, MOVED, lane] - evidence[s, STAYED, lane])
@@ -140,7 +144,7 @@ def tally_survival(
             row = state if held >= 0 else ARRIVED
             ends[row, ENDS] += chances[state] * weight
             ends[row, INSIDE] += chances[state] * weight * (label == own)
-            ends[row, EXPECTED] += chances[state] * weight * share
+            ends[row, EXPECTED] += chances[state] * weight * (chance if row == MOVED else share)
     for tie in range(
         shard.tie_start[place - 1] if held >= 0 else 0, shard.tie_start[place] * (held >= 0)
     ):
@@ -159,8 +163,10 @@ def _revealed(shard: Shard, work: Work, tie: int, zero: int) -> tuple[float32, i
 
 
 @bare_kernel
-def _inside_share(rates: Affinities, label: int, t: int) -> float32:
+def _inside_shares(rates: Affinities, label: int, t: int) -> tuple[float32, float32]:
+    """The share of a group's ties that stay inside: as fitted, and by chance."""
     (born, ended, origin), table, _ = rates
     if label < 0 or not born[label] <= t < ended[label]:
-        return float32(0)
-    return table[origin[label] + t, 0, OWN] * table[origin[label] + t, 0, END_SHARE]
+        return _SLIGHT, _SLIGHT
+    chance = max(table[origin[label] + t, 0, END_SHARE], _SLIGHT)
+    return min(max(table[origin[label] + t, 0, OWN] * chance, _SLIGHT), _NEARLY_ALL), chance
