@@ -42,7 +42,7 @@ def modules(
 
 
 def completed(names: np.ndarray, statistics: Statistics) -> np.ndarray:
-    """The circles, if every module of several groups is one of them; otherwise the modules.
+    """The circles, if those are of close groups and some are the modules; otherwise the modules.
 
     A walk that is all but indifferent would join the teams of some departments and not of others.
     """
@@ -51,7 +51,10 @@ def completed(names: np.ndarray, statistics: Statistics) -> np.ndarray:
     module, circle, shared = overlap_of(names, wider)
     several = np.bincount(names)[module] > 1
     whole = (shared == np.bincount(names)[module]) & (shared == np.bincount(wider)[circle])
-    return wider if whole[several].all() and 2 * several.sum() > wider.max() else names
+    (a, b), alone = _close(statistics), np.bincount(wider)[wider] == 1
+    bound = np.isin(np.arange(len(names)), np.append(a, b)[np.tile(wider[a] == wider[b], 2)])
+    fitting = whole[several].all() and (bound | alone).all()
+    return wider if fitting and 2 * several.sum() > wider.max() else names
 
 
 def _close(statistics: Statistics) -> GroupPairs:

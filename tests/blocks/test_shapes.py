@@ -9,7 +9,7 @@ from dynsbm_cli.evaluate.agreement import nmi, switch_scores
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties
 from dynsbm_cli.runtime.errors import InputError
-from tests.blocks.planted import Planted, from_chances, from_teams, teams
+from tests.blocks.planted import Planted, from_chances, from_teams, simulated, teams
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
@@ -95,6 +95,14 @@ def test_teams_nest_in_departments(seed):
     assert nmi(case.truth // 4, case.labels(case.fit(6).grouping)) > 0.98
     with pytest.raises(InputError, match="support 2 levels"):
         case.fit(level=3)
+
+
+@pytest.mark.parametrize("snapshots", [30, 40, 50, 60])
+def test_hubs_are_shown_with_their_groups_and_join_no_two(snapshots):
+    """A hub's ties inside its group run out of partners, so the finest level sets hubs apart."""
+    case = simulated(1, nodes=200, K=4, snapshots=snapshots, degree=10, switch_rate=0.003)
+    fit = case.fit()
+    assert fit.grouping.K == 4 and nmi(case.truth, case.labels(fit.grouping)) > 0.97
 
 
 def meetings(team, own_share, rng):
