@@ -105,6 +105,14 @@ def test_hubs_are_shown_with_their_groups_and_join_no_two(snapshots):
     assert fit.grouping.K == 4 and nmi(case.truth, case.labels(fit.grouping)) > 0.97
 
 
+@pytest.mark.parametrize("snapshots", range(29, 37))
+def test_a_last_window_that_has_just_begun_moves_nobody(snapshots):
+    grid = np.tile(teams(*[50] * 4), (snapshots, 1))
+    chances = np.where(grid[:, :, None] == grid[:, None], 0.12, 0.015)
+    chances[-1] *= 0.04
+    assert len(from_chances(chances, grid, np.random.default_rng(0)).fit().grouping.label) < 203
+
+
 def meetings(team, own_share, rng):
     """Everyone at a meeting of six is tied, and `own_share` of the seats go to the host's team."""
     chances = np.zeros((16, len(team), len(team)))

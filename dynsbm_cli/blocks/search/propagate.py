@@ -12,13 +12,14 @@ from dynsbm_cli.blocks.model.rates import own_pairs
 from dynsbm_cli.blocks.model.statistics import count
 from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.search.presence import degrees, present
-from dynsbm_cli.blocks.search.starts import STATIC_SWEEPS, Start
+from dynsbm_cli.blocks.search.starts import STATIC_SWEEPS, Start, mean_degree
 from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.tasks import map_tasks
 
 _STALE = 0.3  # sweeps over the whole history mend so large a share of wrong labels
 _FEW = 0.2  # where a sweep changes fewer labels, a second would change next to none
 _ROUGH = 0.05  # of the labels may still change when a period is left
+_THIN = 0.3  # of the start's degree; a period with less, left to itself, would lose whole groups
 _LONGEST_STRIDE = 4  # periods
 
 
@@ -47,12 +48,14 @@ def _walk(
         range(start.period.stop, network.T) if direction > 0 else range(start.period.start)[::-1]
     )
     last, state, width, stride = known.copy(), start.state, len(start.period), 1
+    usual = mean_degree(network, start.period)
     while ahead:
         served, ahead = sorted(ahead[: stride * width]), ahead[stride * width :]
         first = served[max(len(served) - width, 0) // 2]
-        pooled = pool(network, range(first, min(first + width, served[-1] + 1)), dispersion)
-        carried = last[pooled.nodes]
-        if pooled.graph.ends:
+        period = range(first, min(first + width, served[-1] + 1))
+        if mean_degree(network, period) > _THIN * usual:
+            pooled = pool(network, period, dispersion)
+            carried = last[pooled.nodes]
             state = _continued(pooled.graph, carried, start.state)
             last[pooled.nodes] = np.where(state.beliefs < 0, carried, state.beliefs)
             changed = (labels_of(state.beliefs) != labels_of(carried)).mean()
