@@ -5,6 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dynsbm_cli.blocks.model.beliefs import labels_of
+from dynsbm_cli.blocks.model.evidence import Dependence, graph_of
+from dynsbm_cli.blocks.search.pooling import pool
+from dynsbm_cli.blocks.search.propagate import propagated
+from dynsbm_cli.blocks.search.starts import Start, static_fit
 from dynsbm_cli.evaluate.agreement import nmi, switch_scores
 from dynsbm_cli.network.build import network_of
 from dynsbm_cli.network.network import Ties
@@ -105,12 +110,16 @@ def test_hubs_are_shown_with_their_groups_and_join_no_two(snapshots):
     assert fit.grouping.K == 4 and nmi(case.truth, case.labels(fit.grouping)) > 0.97
 
 
-@pytest.mark.parametrize("snapshots", range(29, 37))
-def test_a_last_window_that_has_just_begun_moves_nobody(snapshots):
-    grid = np.tile(teams(*[50] * 4), (snapshots, 1))
+@SEEDS
+def test_a_last_window_that_has_just_begun_loses_no_group(seed):
+    grid, rng = np.tile(teams(*[50] * 4), (13, 1)), np.random.default_rng(seed)
     chances = np.where(grid[:, :, None] == grid[:, None], 0.12, 0.015)
-    chances[-1] *= 0.04
-    assert len(from_chances(chances, grid, np.random.default_rng(0)).fit().grouping.label) < 203
+    chances[-1] *= 0.08
+    case, period = from_chances(chances, grid, rng), range(4, 8)
+    pooled, graph = pool(case.network, period), graph_of(case.network, Dependence())
+    start = Start(period, pooled.nodes, static_fit(pooled.graph, 2, rng, faint=False), 1.0)
+    labels, last = labels_of(propagated(case.network, graph, start, 0.0)), graph.snapshot_of == 12
+    assert nmi(case.truth[last], labels[last]) > 0.9
 
 
 def meetings(team, own_share, rng):
