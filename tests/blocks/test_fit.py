@@ -7,6 +7,7 @@ import pytest
 from dynsbm_cli.blocks.fit import continue_labels
 from dynsbm_cli.blocks.scenario import Scenario, plant
 from dynsbm_cli.blocks.search import best, starts
+from dynsbm_cli.blocks.search.pooling import pool
 from dynsbm_cli.blocks.simulate import draw_ties
 from dynsbm_cli.evaluate.agreement import misclustering, nmi, switch_scores
 from dynsbm_cli.network.build import network_of
@@ -125,6 +126,13 @@ def test_a_large_networks_samples_and_parts_lose_no_group(monkeypatch):
     case = simulated(nodes=2000, K=6, degree=16, event="split", at=18)
     fit = case.fit()
     assert fit.grouping.K == 7 and nmi(case.truth, case.labels(fit.grouping)) > 0.93
+
+
+def test_a_hub_that_ties_to_everyone_makes_no_tie_count_for_more():
+    network, _ = simulated(nodes=5000, snapshots=1, degree=8)
+    hub = np.full(5000, 5000), np.arange(5000), np.zeros(5000, int)
+    network = network_of(Ties(*map(np.append, network.ties()[:3], hub, strict=True)), 5001, 1)
+    assert pool(network, range(1)).graph.shards[0].load().weights.max() < 1.5
 
 
 def test_renaming_nodes_only_permutes_the_labels():

@@ -75,15 +75,18 @@ def weight_unit(shards: list[Shard], T: int, directed: bool) -> np.float32:
 
     Both are taken over all pairs, about what degrees predict, which matters in a dense network.
     """
-    square, totals, degree_squares = 0.0, np.full(T, 1e-30), np.zeros((2, T))
+    square, totals, degree_squares = 0.0, np.full(T, 1e-30), np.zeros((3, T))
     for shard in shards:
         square += np.square(shard.weights).sum(dtype=float)
-        for way, flag in enumerate((0, INCOMING)[: 1 + directed]):
+        degrees = []
+        for flag in (0, INCOMING)[: 1 + directed]:
             weights = shard.weights * (shard.ties & INCOMING == flag) if directed else shard.weights
-            degree = run_sums(weights, shard.tie_start)
-            totals += np.bincount(shard.snapshot_of, degree, T)
-            degree_squares[way] += np.bincount(shard.snapshot_of, degree**2, T)
-    predicted = (degree_squares[0] * degree_squares[int(directed)] / totals**2).sum() * 8**directed
+            degrees.append(run_sums(weights, shard.tie_start))
+            totals += np.bincount(shard.snapshot_of, degrees[-1], T)
+        for row, degree in enumerate((degrees[0], degrees[-1], degrees[0] * degrees[-1])):
+            degree_squares[row] += np.bincount(shard.snapshot_of, degree**2, T)
+    sent, received, to_itself = degree_squares  # a hub with itself would outweigh all real pairs
+    predicted = ((sent * received - to_itself) / totals**2).sum() * 8**directed
     return np.float32(max(square - predicted, square / 10) / totals.sum())
 
 

@@ -21,6 +21,7 @@ STATIC_SWEEPS = 6
 
 _DIMENSIONS = 14, 46  # of a spectral start; beyond so many groups, local moves do better
 _SAMPLE, _SAMPLED_SHARE = 4e6, 0.05  # a large period is cut to so many ties, or that share of all
+_HOLDING = 0.05  # of the labels still change
 _FAIR, _DECISIVE = 0.85, 0.98  # mean confidence
 _DENSE = 32  # ties of a node, from which one snapshot is worth trying first
 _RICHER = 1.5  # times the degree; where nodes pass through, a wider period says no more about each
@@ -114,8 +115,9 @@ def static_fit(graph: Graph, fewest: int, rng: np.random.Generator, faint: bool)
             offered = int(1.4 * dimensions) + 2
             rival = refined(spectral_labels(graph, offered, rng, dimensions))
             best = max(rival, best, key=lambda s: (s.sweeps > 0, fewest <= s.K, s.score))
-            # Where nearly every cluster offered was kept, there may be more groups.
-            if best is not rival or rival.K < 0.9 * offered or dimensions >= _DIMENSIONS[1]:
+            # Where nearly every cluster offered holds, there may be more groups.
+            full = best is rival and rival.K >= 0.9 * offered and rival.changed < _HOLDING
+            if not full or dimensions >= _DIMENSIONS[1]:
                 break
             dimensions = min(2 * dimensions, _DIMENSIONS[1])
     if best.score > 0 or not faint:
