@@ -21,6 +21,8 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
 
+_FINENESS = 1 / 3  # the resolution is this power of the number of groups
+
 
 def passes_through(network: Network, start: Start) -> bool:
     """Whether most tie ends next to the start's period belong to nodes that had none in it."""
@@ -36,9 +38,12 @@ def passes_through(network: Network, start: Start) -> bool:
 def stitched(
     network: Network, graph: Graph, start: Start, dispersion: float, fewest: int, seed: int
 ) -> np.ndarray:
-    """A belief for each node-time. Clusters err on the fine side, since merges can mend that."""
-    width, shares = len(start.period), start.state.statistics.end_shares.mean(1)
-    resolution = max((shares**2).sum(), 1 / network.N) ** -0.5
+    """A belief for each node-time. Clusters err on the fine side, since merges can mend that.
+
+    Periods are half the start's, or clusters would follow who came when instead of the groups.
+    """
+    width, shares = -(-len(start.period) // 2), start.state.statistics.end_shares.mean(1)
+    resolution = max((shares**2).sum(), 1 / network.N) ** -_FINENESS
     periods = [range(t, min(t + width, network.T)) for t in range(0, network.T, width)]
     task = partial(_clusters, network, dispersion, resolution, seed)
     beliefs = np.full(graph.size, UNLABELLED, np.int32)
