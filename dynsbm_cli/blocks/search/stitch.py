@@ -21,7 +21,7 @@ from dynsbm_cli.network.network import Network
 from dynsbm_cli.runtime.seeds import generator
 from dynsbm_cli.runtime.tasks import map_tasks
 
-_FINENESS = 1 / 4  # the resolution is this power of the number of groups
+_FINENESS = 1 / 3  # the resolution is this power of the number of groups
 
 
 def passes_through(network: Network, start: Start) -> bool:
